@@ -1,0 +1,66 @@
+"""Loads the compiled core for the best instruction set that the CPU has."""
+
+import operator
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Protocol, cast
+
+_ISAS = ("baseline", "avx2", "avx512")
+
+
+class Core(Protocol):
+    """What native/bindings/python.cpp exports."""
+
+    def run(
+        self, kernel: str, settings: Sequence[float], out: object, *operands: object
+    ) -> None: ...
+    def xla_handler(self) -> object: ...
+    def supported_isas(self) -> list[str]: ...
+    def set_thread_count(self, count: int, /) -> None: ...
+    def thread_count(self) -> int: ...
+
+
+def load(isa: str) -> Core:
+    """The core compiled for `isa`, which the CPU must support."""
+    return cast(Core, import_module(f"{__name__}.{isa}._core"))
+
+
+def _best_isa() -> str:
+    cap = os.environ.get("BARTORCH_ISA") or _ISAS[-1]
+    if cap not in _ISAS:
+        raise ValueError(f"BARTORCH_ISA={cap!r} is not one of {', '.join(_ISAS)}")
+    return load("baseline").supported_isas()[: _ISAS.index(cap) + 1][-1]
+
+
+def allowed_cores() -> int:
+    """The number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _default_threads() -> int:
+    # OpenMP allows a list, with one count for each level of nesting.
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if requested.isdecimal() and int(requested) > 0:
+        return int(requested)
+    return allowed_cores()
+
+
+def set_num_threads(n: int) -> None:
+    """Sets how many threads the native kernels and NumPy's FFTs use, up to 256.
+
+    The default is `OMP_NUM_THREADS`, or else the number of cores that the process may run on.
+    """
+    if operator.index(n) < 1:
+        raise ValueError(f"set_num_threads: n={n} must be at least 1")
+    core.set_thread_count(min(n, 256))
+
+
+def get_num_threads() -> int:
+    """The number of threads that the native kernels use."""
+    return core.thread_count()
+
+
+isa = _best_isa()
+core = load(isa)
+set_num_threads(_default_threads())

@@ -1,0 +1,89 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <complex>
+#include <cstring>
+#include <vector>
+
+#include "bindings/xla.h"
+#include "runtime/call.h"
+#include "runtime/isa.h"
+#include "runtime/pool.h"
+
+namespace bartorch {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
+
+DType dtype_of(nb::dlpack::dtype dtype) {
+  if (dtype == nb::dtype<std::complex<float>>()) return DType::complex64;
+  if (dtype == nb::dtype<std::complex<double>>()) return DType::complex128;
+  if (dtype == nb::dtype<float>()) return DType::float32;
+  if (dtype == nb::dtype<double>()) return DType::float64;
+  if (dtype == nb::dtype<std::int32_t>()) return DType::int32;
+  throw nb::type_error("an array has an unsupported dtype");
+}
+
+template <class Buffer>
+Array borrow(const Buffer& buffer) {
+  return {const_cast<void*>(buffer.data()), dtype_of(buffer.dtype()),
+          Shape(buffer.shape_ptr(), buffer.ndim())};
+}
+
+/// Keeps one operand's memory alive, and presents it as an array.
+class Operand {
+ public:
+  Array hold(nb::handle object, DType real_dtype) {
+    if (nb::try_cast(object, double_, /*convert=*/false)) {
+      float_ = static_cast<float>(double_);
+      if (real_dtype == DType::float32) return {&float_, DType::float32, {}};
+      return {&double_, DType::float64, {}};
+    }
+    if (nb::isinstance<nb::tuple>(object) && nb::try_cast(object, integers_)) {
+      length_ = std::ssize(integers_);
+      return {integers_.data(), DType::int32, {&length_, 1}};
+    }
+    if (nb::try_cast(object, buffer_, /*convert=*/false) && buffer_.is_valid()) {
+      return borrow(buffer_);
+    }
+    throw nb::type_error("an operand must be a float, a tuple of ints or a C-contiguous CPU array");
+  }
+
+ private:
+  Input buffer_;
+  double double_ = 0;
+  float float_ = 0;
+  std::vector<std::int32_t> integers_;
+  Index length_ = 0;
+};
+
+void run_for_python(std::string_view kernel, const std::vector<double>& settings, Output out,
+                    nb::args operands) {
+  const Array output = borrow(out);
+  std::vector<Operand> held(operands.size());
+  std::vector<Array> inputs(operands.size());
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    inputs[index] = held[index].hold(operands[index], output.real_dtype());
+  }
+  const nb::gil_scoped_release released;
+  run(kernel, {inputs, output, Settings(settings)});
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  module.def("run", &run_for_python, "kernel"_a, "settings"_a, "out"_a.noconvert(), "operands"_a);
+  module.def("xla_handler", [] { return nb::capsule(xla_handler()); });
+  module.def("supported_isas", &supported_isas);
+  module.def("set_thread_count", &set_thread_count);
+  module.def("thread_count", &thread_count);
+}
+
+}  // namespace bartorch

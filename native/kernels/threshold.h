@@ -1,0 +1,48 @@
+// The arithmetic of soft thresholding, shared by the kernels that fuse it.
+#pragma once
+
+#include <limits>
+
+#include "runtime/simd.h"
+
+namespace bartorch {
+
+/// A threshold t, with the power of two that takes it to about 1.
+///
+/// Squares are taken of values times `scale`. One that then underflows is far below t, and one that
+/// overflows far above it, so the answer is right for any modulus. A negative t acts as NaN.
+template <class V>
+struct Threshold {
+  using T = simd::Scalar<V>;
+  V value, scale, scaled, scaled_square;
+
+  explicit Threshold(V t)
+      : value(t >= 0 ? t : simd::splat(std::numeric_limits<T>::quiet_NaN())),
+        scale(simd::unit_scale(value)),
+        scaled(value * scale),
+        scaled_square(scaled * scaled) {}
+
+  V square(V x) const { return (x * scale) * (x * scale); }
+
+  /// 1/r in scaled units, where `squares` is the sum of `square` over a group of norm r > t.
+  static V inverse_norm(V squares) {
+    return simd::inverse_sqrt(simd::min(squares, simd::splat(std::numeric_limits<T>::max())));
+  }
+
+  /// max(1 − t/r, 0).
+  V factor(V squares) const {
+    return squares <= scaled_square ? V{} : 1 - scaled * inverse_norm(squares);
+  }
+
+  /// Soft-thresholds a vector of separate elements, each of `Parts` lanes.
+  template <int Parts>
+  V shrink(V x) const {
+    if constexpr (Parts == 1) {
+      return x - simd::min(value, simd::max(-value, x));
+    } else {
+      return x * factor(simd::sum_lanes<Parts>(square(x)));
+    }
+  }
+};
+
+}  // namespace bartorch
