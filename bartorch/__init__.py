@@ -1,0 +1,21 @@
+"""BART's regularizers, and the solvers that take them, for NumPy, torch and JAX."""
+
+from bartorch import apps, linop, optim, priors
+from bartorch._config import __version__, show_config
+from bartorch._functions import fft, hard_thresh, ifft, soft_thresh
+from bartorch._native import get_num_threads, set_num_threads
+
+__all__ = [
+    "__version__",
+    "apps",
+    "fft",
+    "get_num_threads",
+    "hard_thresh",
+    "ifft",
+    "linop",
+    "optim",
+    "priors",
+    "set_num_threads",
+    "show_config",
+    "soft_thresh",
+]

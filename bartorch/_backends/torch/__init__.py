@@ -1,0 +1,65 @@
+"""torch: kernels run on CPU tensors through DLPack, inside an autograd function when needed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat.torch
+import numpy as np
+import torch
+
+from bartorch._backends.base import Backend
+from bartorch._backends.primitive import Primitive
+from bartorch._backends.torch import autograd, kernels
+from bartorch._typing import Array, Axes
+
+
+class TorchBackend(Backend):
+    def __init__(self) -> None:
+        super().__init__("torch", array_api_compat.torch)
+
+    def apply(self, primitive: Primitive, operands: Sequence[Array]) -> Array:
+        if all(map(autograd.is_plain, operands)):
+            return kernels.evaluate(primitive, operands)
+        return autograd.record(primitive, operands)
+
+    def fft(self, x: Array, axes: Axes, *, inverse: bool = False, reuse: bool = False) -> Array:
+        transform = torch.fft.ifftn if inverse else torch.fft.fftn
+        return transform(x, dim=axes, norm="ortho") if axes and x.numel() else x
+
+    def as_floating(self, x: Any) -> Array:
+        if x.layout is not torch.strided:
+            raise TypeError("is a sparse tensor; pass x.to_dense()")
+        return super().as_floating(x)
+
+    def is_half(self, x: Array) -> bool:
+        return x.dtype not in self.real_dtypes and (x.is_floating_point() or x.is_complex())
+
+    def make_complex(self, real: Array, imag: Array) -> Array:
+        return torch.complex(real, imag)
+
+    def device(self, x: Array) -> Any:
+        return x.device
+
+    def from_numpy(self, values: np.ndarray, like: Array) -> Array:
+        return torch.from_numpy(np.array(values, order="C")).to(like.device, non_blocking=True)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return np.from_dlpack(x.detach().resolve_conj().resolve_neg().cpu())
+
+    def is_tracing(self) -> bool:
+        return torch.compiler.is_compiling()
+
+    def is_concrete(self, x: Array) -> bool:
+        return not (self.is_tracing() or x.is_meta or autograd.is_wrapped(x))
+
+    def is_plain(self, x: Array) -> bool:
+        return autograd.is_plain(x)
+
+    def is_on_host(self, x: Array) -> bool:
+        return x.is_cpu and self.is_concrete(x)
+
+    def stop_gradient(self, x: Array) -> Array:
+        return x.detach()
+
+
+backend = TorchBackend()
