@@ -1,0 +1,1 @@
+"""Whole reconstructions, assembled from operators, terms and solvers."""

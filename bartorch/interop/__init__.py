@@ -1,0 +1,1 @@
+"""Our terms, in the solvers of other libraries."""

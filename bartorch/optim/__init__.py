@@ -1,0 +1,18 @@
+"""Solvers for ½‖Ax − y‖² + Σ terms."""
+
+from bartorch.optim.base import DivergenceError, Solution, Solver, State
+from bartorch.optim.cg import CG, cg
+from bartorch.optim.proximal_gradient import FISTA, IST, fista, ist
+
+__all__ = [
+    "CG",
+    "FISTA",
+    "IST",
+    "DivergenceError",
+    "Solution",
+    "Solver",
+    "State",
+    "cg",
+    "fista",
+    "ist",
+]

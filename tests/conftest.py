@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from bartorch import _native
+
+from support.backends import BACKENDS
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    """NumPy (read-only), torch, JAX, jitted JAX, and array-api-strict for the formulas."""
+    return BACKENDS[request.param]
+
+
+@pytest.fixture(params=["torch", "jax", "jit"])
+def framework(request):
+    """The backends that have `grad`, `jvp` and `vmap`."""
+    return BACKENDS[request.param]
+
+
+@pytest.fixture(params=_native.core.supported_isas())
+def isa(request, monkeypatch):
+    """Sends NumPy's and torch's calls to each instruction set that this CPU has."""
+    core = _native.load(request.param)
+    core.set_thread_count(_native.get_num_threads())
+    monkeypatch.setattr(_native, "core", core)
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
