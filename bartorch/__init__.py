@@ -1,6 +1,6 @@
 """BART's regularizers, and the solvers that take them, for NumPy, torch and JAX."""
 
-from bartorch import apps, linop, optim, priors
+from bartorch import apps, io, linop, optim, priors
 from bartorch._config import __version__, show_config
 from bartorch._functions import fft, hard_thresh, ifft, soft_thresh
 from bartorch._native import get_num_threads, set_num_threads
@@ -12,6 +12,7 @@ __all__ = [
     "get_num_threads",
     "hard_thresh",
     "ifft",
+    "io",
     "linop",
     "optim",
     "priors",
