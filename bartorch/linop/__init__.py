@@ -4,5 +4,15 @@ from bartorch.linop.base import LinearOperator
 from bartorch.linop.basic import FFT, Diagonal, Identity
 from bartorch.linop.blocks import BlockRow
 from bartorch.linop.cartesian import CartesianSense
+from bartorch.linop.differences import Gradient, SymmetrizedGradient
 
-__all__ = ["FFT", "BlockRow", "CartesianSense", "Diagonal", "Identity", "LinearOperator"]
+__all__ = [
+    "FFT",
+    "BlockRow",
+    "CartesianSense",
+    "Diagonal",
+    "Gradient",
+    "Identity",
+    "LinearOperator",
+    "SymmetrizedGradient",
+]

@@ -3,13 +3,23 @@
 from bartorch.priors.base import Regularizer
 from bartorch.priors.plan import Function, Penalty, Plan
 from bartorch.priors.pointwise import L1, L2, NonNegative
+from bartorch.priors.variation import (
+    InfimalConvolutionTGV,
+    InfimalConvolutionTV,
+    TotalGeneralizedVariation,
+    TotalVariation,
+)
 
 __all__ = [
     "L1",
     "L2",
     "Function",
+    "InfimalConvolutionTGV",
+    "InfimalConvolutionTV",
     "NonNegative",
     "Penalty",
     "Plan",
     "Regularizer",
+    "TotalGeneralizedVariation",
+    "TotalVariation",
 ]

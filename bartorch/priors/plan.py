@@ -29,6 +29,15 @@ class Function:
         """Whether the prox depends on `iteration`."""
         return False
 
+    @property
+    def is_sparsity_constraint(self) -> bool:
+        """Whether the prox keeps a number of the largest coefficients, as NIHT needs."""
+        return False
+
+    def restrict(self, v: Array, to: Array, iteration: int | Array) -> Array:
+        """`v` projected on the support that the prox of a sparsity constraint chooses for `to`."""
+        raise NotImplementedError(f"{type(self).__name__} is not a sparsity constraint")
+
 
 @final
 @dataclass(frozen=True)
