@@ -1,15 +1,19 @@
 """The public functions: each checks its arguments and applies a primitive."""
 
+from bartorch._backends import namespace
 from bartorch._checks import (
     as_floating,
+    as_shape,
     nonnegative,
     normalize_axes,
+    one_of,
     restore_precision,
     threshold_for,
 )
 from bartorch._ops.fourier import centred_fft
 from bartorch._ops.shrink import HardThreshold, Shrink
-from bartorch._typing import Array, AxesLike, Scalar
+from bartorch._ops.wavelet import FAMILIES, Lifting, transform_pair
+from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 
 
 def soft_thresh(lamda: Scalar, input: Array, *, joint_axes: AxesLike = ()) -> Array:
@@ -42,3 +46,46 @@ def ifft(input: Array, axes: AxesLike) -> Array:
     x = as_floating(input, "ifft", "input")
     axes = normalize_axes(axes, x.shape, "ifft", "axes")
     return restore_precision(centred_fft(x, axes, inverse=True), input)
+
+
+def fwt(input: Array, axes: AxesLike, *, wavelet: str = "dau2") -> Array:
+    """The wavelet transform over `axes`, in BART's layout. Axes of length 1 are left out.
+
+    `"haar"`, `"dau2"` and `"cdf44"` mirror the edges. Their coefficients, coarsest first, lie along
+    the last of the axes, and the others get length 1. `"cdf97"` keeps the shape.
+    """
+    x = as_floating(input, "fwt", "input")
+    split, lengths = _axes_to_split(axes, x.shape, wavelet, "fwt")
+    if not split:
+        result = namespace(x).astype(x, x.dtype, copy=True)
+    elif wavelet == "cdf97":
+        result = Lifting(split)(x)
+    else:
+        result = transform_pair(wavelet, split, lengths)[0](x, (0,) * len(split))
+    return restore_precision(result, input)
+
+
+def iwt(input: Array, oshape: Shape, axes: AxesLike, *, wavelet: str = "dau2") -> Array:
+    """The array of shape `oshape` whose `fwt` is `input`: a left inverse, and not the adjoint."""
+    x, shape = as_floating(input, "iwt", "input"), as_shape(oshape, "iwt", "oshape")
+    split, lengths = _axes_to_split(axes, shape, wavelet, "iwt")
+    keeps_shape = wavelet == "cdf97" or not split
+    expected = shape if keeps_shape else transform_pair(wavelet, split, lengths)[0].shape_for(shape)
+    if tuple(x.shape) != expected:
+        raise ValueError(
+            f"iwt: input has shape {tuple(x.shape)}, but the {wavelet} transform of "
+            f"oshape={shape} over axes={axes} has shape {expected}"
+        )
+    if not split:
+        result = namespace(x).astype(x, x.dtype, copy=True)
+    elif wavelet == "cdf97":
+        result = Lifting(split, inverse=True)(x)
+    else:
+        result = transform_pair(wavelet, split, lengths)[1](x, (0,) * len(split))
+    return restore_precision(result, input)
+
+
+def _axes_to_split(axes: AxesLike, shape: Shape, wavelet: str, owner: str) -> tuple[Axes, Shape]:
+    one_of(wavelet, (*FAMILIES, "cdf97"), owner, "wavelet")
+    split = sorted(axis for axis in normalize_axes(axes, shape, owner, "axes") if shape[axis] > 1)
+    return tuple(split), tuple(shape[axis] for axis in split)

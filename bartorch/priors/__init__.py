@@ -9,6 +9,7 @@ from bartorch.priors.variation import (
     TotalGeneralizedVariation,
     TotalVariation,
 )
+from bartorch.priors.wavelet import Wavelet
 
 __all__ = [
     "L1",
@@ -22,4 +23,5 @@ __all__ = [
     "Regularizer",
     "TotalGeneralizedVariation",
     "TotalVariation",
+    "Wavelet",
 ]
