@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import array_api_compat
@@ -126,6 +126,10 @@ class Backend:
 
     def stop_gradient(self, x: Array) -> Array:
         return x
+
+    def without_gradients(self) -> AbstractContextManager[object]:
+        """A context in which nothing is recorded for a backward pass."""
+        return nullcontext()
 
     # Control flow
 

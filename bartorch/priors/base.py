@@ -21,6 +21,8 @@ from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import Identity, LinearOperator
 from bartorch.priors.plan import Function, Penalty, Plan
 
+_Policy = Literal["refused", "exact", "detached"]
+
 
 class Regularizer(Value):
     """A term weight·g(Gx) of a reconstruction's objective.
@@ -29,8 +31,9 @@ class Regularizer(Value):
     may override `prox` instead, and then looks after its own weight and gradients.
     """
 
-    _gradient: Literal["refused", "exact", "detached"] = "refused"
-    _memo_calls = 0
+    _gradient: _Policy = "refused"
+    #: What changes from call to call, and the settings that stop it, for error messages.
+    _varies, _steady = "draws a new shift", "randshift=False"
 
     def penalties(self, shape: Shape) -> tuple[Penalty, ...]:
         """The term's penalties for an image of `shape`. They may not depend on the weight."""
@@ -110,23 +113,34 @@ class Regularizer(Value):
 
     def differentiable(self) -> Self:
         """This term, with the exact derivative of its prox in the input, step and weight."""
-        return self._with(_gradient="exact")
+        return self._with_policy("exact")
 
     def detach(self) -> Self:
         """This term, with a prox that is a constant to gradients. For ADMM and PRIDU."""
-        return self._with(_gradient="detached")
+        return self._with_policy("detached")
 
     def attached(self) -> Self:
         """This term without `detach()`, for a solver whose whole gradient it would zero."""
-        return self._with(_gradient="refused") if self._gradient == "detached" else self
+        return self._with_policy("refused") if self._gradient == "detached" else self
 
     def rewind(self) -> None:
         """Restarts the shifts that calls without `iteration` take."""
-        vars(self).pop("_memo_calls", None)
+        self._memo_calls[0] = 0
 
     def __repr__(self) -> str:
-        suffix = {"refused": "", "exact": ".differentiable()", "detached": ".detach()"}
-        return Value.__repr__(self) + suffix[self._gradient]
+        suffix = {"exact": ".differentiable()", "detached": ".detach()"}
+        return Value.__repr__(self) + suffix.get(vars(self).get("_gradient", ""), "")
+
+    def _with_policy(self, policy: _Policy) -> Self:
+        term = self._with(_gradient=policy)
+        if policy == type(self)._gradient:
+            del vars(term)["_gradient"]  # so that it equals a term that was made this way
+        return term
+
+    @cached_property
+    def _memo_calls(self) -> list[int]:
+        """The index of the next call, in a list that the term's stand-ins can share."""
+        return [0]
 
     @property
     def _name(self) -> str:
@@ -228,13 +242,13 @@ class Regularizer(Value):
     def _next_index(self, plain: bool) -> int:
         if not plain or is_transforming():
             raise ValueError(
-                f"{self._name}.prox draws a new shift at each call, which a traced, compiled or "
+                f"{self._name}.prox {self._varies} at each call, which a traced, compiled or "
                 "differentiated call cannot do. Pass iteration=k, which may be traced, or make the "
-                "term with randshift=False"
+                f"term with {self._steady}"
             )
-        index = self._memo_calls
-        vars(self)["_memo_calls"] = index + 1
-        return index
+        calls = self._memo_calls
+        calls[0] += 1
+        return calls[0] - 1
 
 
 @lru_cache(maxsize=256)

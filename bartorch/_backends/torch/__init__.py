@@ -1,6 +1,7 @@
 """torch: kernels run on CPU tensors through DLPack, inside an autograd function when needed."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import array_api_compat.torch
@@ -60,6 +61,9 @@ class TorchBackend(Backend):
 
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
+
+    def without_gradients(self) -> AbstractContextManager[object]:
+        return torch.no_grad()
 
 
 backend = TorchBackend()
