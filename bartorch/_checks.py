@@ -125,6 +125,13 @@ def require_shape(x: Array, shape: Shape, owner: str, name: str) -> None:
         raise ValueError(f"{owner}: {name} has shape {tuple(x.shape)}, but must have shape {shape}")
 
 
+def require_finite(x: Array, owner: str, name: str) -> None:
+    """Refuses NaN and infinity in data, unless a trace hides the values."""
+    backend = backend_of(x)
+    if backend.is_concrete(x) and not backend.xp.all(backend.xp.isfinite(x)):
+        raise ValueError(f"{owner}: {name} holds NaN or infinity; set missing values to 0")
+
+
 def threshold_for(value: Scalar, x: Array, fixed_axes: Axes, owner: str, name: str) -> Scalar:
     """A weight or step as an operand for `x`, against which it must broadcast.
 

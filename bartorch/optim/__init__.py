@@ -3,6 +3,7 @@
 from bartorch.optim.base import DivergenceError, Solution, Solver, State
 from bartorch.optim.cg import CG, cg
 from bartorch.optim.proximal_gradient import FISTA, IST, fista, ist
+from bartorch.optim.scaling import data_scaling
 
 __all__ = [
     "CG",
@@ -13,6 +14,7 @@ __all__ = [
     "Solver",
     "State",
     "cg",
+    "data_scaling",
     "fista",
     "ist",
 ]
