@@ -35,6 +35,8 @@ class DifferenceSum(Linear):
     targets: Shape
     differences: tuple[Difference, ...]
 
+    kernel = "difference_sum"
+
     def formula(self, xp: Namespace, x: Array) -> Array:
         batch, image = self._split(x.shape)
         stacked = xp.reshape(x, (*batch, math.prod(self.sources), *image))
@@ -52,6 +54,15 @@ class DifferenceSum(Linear):
 
     def adjoint(self) -> "DifferenceSum":
         return self._transposed
+
+    @cached_property
+    def settings(self) -> tuple[float, ...]:
+        axes = sorted({d.axis for d in self.differences})
+        packed: list[float] = [self.ndim, math.prod(self.sources), math.prod(self.targets)]
+        packed += (len(axes), *axes, len(self.differences))
+        for difference in self.differences:
+            packed += difference._replace(axis=axes.index(difference.axis))
+        return tuple(map(float, packed))
 
     @cached_property
     def _transposed(self) -> "DifferenceSum":

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import final
 
 from bartorch._backends import backend_of, namespace
-from bartorch._ops.arrays import group_norm, real_product
+from bartorch._ops.arrays import group_norm, real_product, times
 from bartorch._ops.clamp import ClampNegative
 from bartorch._ops.shrink import Shrink
+from bartorch._ops.vector import combine
 from bartorch._typing import Array, Axes, Scalar
 from bartorch.priors.plan import Function
 
@@ -41,7 +42,8 @@ class SquaredNorm(Function):
     """½‖v‖²."""
 
     def prox(self, v: Array, t: Scalar, iteration: int | Array) -> Array:
-        return v * (1 / (1 + t))
+        factor = 1 / (1 + t)
+        return times(v, factor) if getattr(factor, "ndim", 0) else combine((factor, v))
 
     def value(self, v: Array, weight: Scalar) -> Array:
         return namespace(v).sum(weight * real_product(v, v)) / 2

@@ -7,7 +7,16 @@ from bartorch import priors
 
 from support import assert_close, recordings
 
-SIMPLE = ("L1", "L2", "NonNegative", "TotalVariation")
+SIMPLE = (
+    "L1",
+    "L2",
+    "NonNegative",
+    "ImaginaryL1",
+    "ImaginaryL2",
+    "FourierL1",
+    "Laplace",
+    "TotalVariation",
+)
 AUXILIARY = ("TotalGeneralizedVariation", "InfimalConvolutionTV", "InfimalConvolutionTGV")
 
 
