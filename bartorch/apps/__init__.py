@@ -1,1 +1,5 @@
 """Whole reconstructions, assembled from operators, terms and solvers."""
+
+from bartorch.apps.denoise import denoise
+
+__all__ = ["denoise"]

@@ -1,6 +1,7 @@
 """The driver that runs any solver, on any backend."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,13 +11,17 @@ from bartorch._backends import Value, backend_of, namespace
 from bartorch._backends.value import arrays_in
 from bartorch._checks import require_same_library, restore_precision
 from bartorch._ops.vector import combine, norm
-from bartorch._typing import Array
+from bartorch._typing import Array, Shape
 from bartorch.linop import LinearOperator
 from bartorch.optim.problem import Problem, checked_data
 
 
 class DivergenceError(ArithmeticError):
     """A solve ran away instead of approaching a minimiser."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solve that was left to stop by itself ran out of rounds first."""
 
 
 class State(NamedTuple):
@@ -50,12 +55,10 @@ class Solution(NamedTuple):
 class Solver(Value):
     """Immutable settings with pure `init`, `step` and `output`, which you may loop yourself.
 
-    A subclass defines `_start`, `_advance` and `_penalty`.
+    A subclass defines `_start`, `_advance` and `_objective`.
     """
 
-    maxiter: int
-    #: Whether `_advance` ever sets `converged`.
-    _stops_early = False
+    maxiter: Any
 
     def init(self, y: Array, A: LinearOperator, x0: Array | None = None) -> State:
         """The state before the first round."""
@@ -71,7 +74,7 @@ class Solver(Value):
 
     def objective(self, state: State) -> Array:
         """½‖Ax − y‖² plus the terms."""
-        return state.problem.misfit(state.x) ** 2 / 2 + self._penalty(state)
+        return self._objective(state)
 
     def __call__(self, y: Array, A: LinearOperator, x0: Array | None = None) -> Array:
         """The image that minimises ½‖Ax − y‖² plus the terms, from `x0` or zeros."""
@@ -91,7 +94,7 @@ class Solver(Value):
         backend = backend_of(data)
         run = backend.compile(_run_with_history if history else _run)
         if progress and backend.is_concrete(data):
-            with tqdm(total=self.maxiter, desc=type(self).__name__, leave=False) as bar:
+            with tqdm(total=self._rounds(A.ishape), desc=type(self).__name__, leave=False) as bar:
                 return self._conclude(run(self, data, A, x0, bar.update), y)
         return self._conclude(run(self, data, A, x0), y)
 
@@ -101,8 +104,24 @@ class Solver(Value):
     def _advance(self, state: State) -> State:
         raise NotImplementedError
 
-    def _penalty(self, state: State) -> Array | float:
+    def _objective(self, state: State) -> Array:
         raise NotImplementedError
+
+    def _rounds(self, shape: Shape) -> int:
+        """The most rounds that a solve for an image of this shape runs."""
+        return self.maxiter
+
+    def _stops_early(self, shape: Shape) -> bool:
+        """Whether `_advance` ever sets `converged`."""
+        return False
+
+    def _must_converge(self, shape: Shape) -> bool:
+        """Whether the caller counts on `converged`, not having chosen a number of rounds."""
+        return False
+
+    def _overshoots(self, state: State, move: Array) -> bool | Array:
+        """Whether the caller's step is too long for the problem's curvature along `move`."""
+        return False
 
     def _checked(self, y: Array, A: LinearOperator, x0: Array | None) -> Array:
         owner = type(self).__name__
@@ -123,13 +142,20 @@ class Solver(Value):
                 f"{type(self).__name__} diverged within {rounds} rounds. Leave the step at None, "
                 "which is safe, and check that A.adjoint is the adjoint of A (linop.dot_test)"
             )
+        if not solution.converged and self._must_converge(solution.x.shape):
+            warnings.warn(
+                f"{type(self).__name__} had not converged after {rounds} rounds. Set maxiter, "
+                "either higher or to accept that many, or loosen tol",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
         history = None if solution.history is None else solution.history[:rounds]
         return Solution(solution.x, rounds, bool(solution.converged), False, history)
 
 
 class _Carry(NamedTuple):
     state: State  # without its constant parts, which need not go round the loop
-    previous: Array
+    trail: tuple[Array, Array]  # the images one and two rounds earlier
     history: Array | None
 
 
@@ -142,50 +168,62 @@ def _run(
     *,
     record: bool = False,
 ) -> Solution:
-    backend, xp = backend_of(y), namespace(y)
-    first = solver._start(Problem.pose(y, A, x0, type(solver).__name__))
-    rounds = xp.arange(solver.maxiter, device=backend.device(y)) if record else None
+    backend, xp, limit = backend_of(y), namespace(y), solver._rounds(A.ishape)
+    rounds = xp.arange(limit, device=backend.device(y)) if record else None
 
     def without_constants(state: State) -> State:
         return State(None, None, *state[2:])  # type: ignore[arg-type]
 
+    def with_constants(state: State) -> State:
+        return State(*first[:2], *state[2:])
+
     def advance(carry: _Carry) -> _Carry:
-        state = solver.step(State(*first[:2], *carry.state[2:]))
+        state = solver.step(with_constants(carry.state))
         history = carry.history
         if history is not None:
             history = xp.where(rounds == carry.state.iteration, solver.objective(state), history)
         if on_round is not None:
             backend.notify(on_round)
-        return _Carry(without_constants(state), carry.state.x, history)
+        return _Carry(without_constants(state), (carry.state.x, carry.trail[0]), history)
 
-    blank = (
-        None
-        if rounds is None
-        else xp.full_like(rounds, math.nan, dtype=backend.real_dtypes[first.x.dtype])
-    )
     with backend.quiet():
-        last, previous, history = backend.loop(
+        first = solver._start(Problem.pose(y, A, x0, type(solver).__name__))
+        real = backend.real_dtypes[first.x.dtype]
+        blank = None if rounds is None else xp.full_like(rounds, math.nan, dtype=real)
+        last, trail, history = backend.loop(
             advance,
-            _Carry(without_constants(first), first.x, blank),
-            solver.maxiter,
-            (lambda carry: carry.state.converged) if solver._stops_early else None,
+            _Carry(without_constants(first), (first.x, first.x), blank),
+            limit,
+            (lambda carry: carry.state.converged) if solver._stops_early(A.ishape) else None,
         )
-        diverged = _has_diverged(first, last.x, previous)
-    x = xp.where(diverged, xp.full_like(last.x, math.nan), last.x)
-    return Solution(x, last.iteration, last.converged, diverged, history)
+        last = with_constants(last)
+        diverged = _has_diverged(solver, last, *trail)
+        x = solver.output(last)
+    x = xp.where(diverged, xp.full_like(x, math.nan), x)
+    return Solution(x, last.iteration, last.converged & ~diverged, diverged, history)
 
 
 def _run_with_history(*arguments: Any) -> Solution:
     return _run(*arguments, record=True)
 
 
-def _has_diverged(first: State, x: Array, previous: Array) -> Array:
-    """Whether `x` is not finite, or fits the data far worse than at the start and is still moving.
+def _has_diverged(solver: Solver, state: State, previous: Array, before: Array) -> Array:
+    """Whether the image is not finite, or still takes long strides that have an ill cause.
 
-    A constraint can force a poor fit on a sound solve, but that solve comes to rest.
+    The cause is either a step too long to be stable, or a fit far worse than at the start. A
+    constraint can force a poor fit on a sound solve, but that solve comes to rest.
     """
-    xp, problem = namespace(x), first.problem
-    misfit = problem.misfit(x)
-    worse = misfit > 2 * xp.maximum(norm(problem.y), problem.misfit(first.x))
-    moving = norm(combine((1.0, x), (-1.0, previous))) > 0.5 * norm(x)
-    return ~xp.isfinite(misfit) | (worse & moving)
+    xp, problem = namespace(state.x), state.problem
+    move = combine((1.0, state.x), (-1.0, previous))
+    size, stride = norm(state.x), norm(move)
+    restless = (stride > 0.01 * size) & (
+        stride > 0.99 * norm(combine((1.0, previous), (-1.0, before)))
+    )
+    broken = ~xp.isfinite(size)
+    if backend_of(size).is_on_host(restless) and not restless:
+        return broken
+    start = norm(problem.y)
+    if problem.x0 is not None:
+        start = xp.maximum(start, problem.misfit(problem.x0))
+    worse = problem.misfit(state.x) > 2 * start
+    return broken | (restless & (worse | (solver._overshoots(state, move) & (state.iteration > 2))))

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from bartorch._backends import backend_of
-from bartorch._checks import as_complex, as_floating, beside, require_shape
+from bartorch._backends import backend_of, is_array, namespace
+from bartorch._checks import as_complex, as_floating, beside, integer, require_shape
 from bartorch._ops.vector import combine, norm
 from bartorch._typing import Array, Scalar
 from bartorch.linop import LinearOperator
+from bartorch.optim.scalars import choose, read
 from bartorch.priors import Regularizer
 
 Terms = Regularizer | Sequence[Regularizer] | None
@@ -20,33 +21,46 @@ class Problem(NamedTuple):
     A: LinearOperator
     gram: LinearOperator  # AᴴA
     rhs: Array  # Aᴴy
-    start: Array
+    x0: Array | None
 
     @classmethod
     def pose(cls, y: Array, A: LinearOperator, x0: Array | None, owner: str) -> Self:
         rhs = A.adjoint(y)
-        backend = backend_of(rhs)
-        start = backend.xp.zeros_like(rhs) if x0 is None else beside(x0, rhs, owner, "x0")
-        require_shape(start, A.ishape, owner, "x0")
-        if start.dtype != rhs.dtype:
-            start, rhs = as_complex(start), as_complex(rhs)
-        return cls(y, A, A.gram(), rhs, start)
+        if x0 is not None:
+            x0 = beside(x0, rhs, owner, "x0")
+            require_shape(x0, A.ishape, owner, "x0")
+            if x0.dtype != rhs.dtype:
+                x0, rhs = as_complex(x0), as_complex(rhs)
+        return cls(y, A, A.gram(), rhs, x0)
+
+    @property
+    def start(self) -> Array:
+        return namespace(self.rhs).zeros_like(self.rhs) if self.x0 is None else self.x0
+
+    def descent(self, x: Array) -> Array:
+        """Aᴴ(y − Ax), the direction in which the data term falls fastest."""
+        return combine((1.0, self.rhs), (-1.0, self.gram(x)))
+
+    def first_descent(self) -> Array:
+        return self.rhs if self.x0 is None else self.descent(self.x0)
 
     def misfit(self, x: Array) -> Array:
         """‖Ax − y‖."""
         return norm(combine((1.0, self.A(x)), (-1.0, self.y)))
 
+    def value(self, x: Array) -> Array:
+        return self.misfit(x) ** 2 / 2
+
     def lipschitz(self) -> Scalar:
-        """‖AᴴA‖ from A's bound, or else by power iteration; 1 for a zero operator."""
-        bound = self.A.norm_bound()
-        square = (self.A.opnorm(self.rhs) if bound is None else bound) ** 2
-        return square + (square == 0) if isinstance(square, float) else _nonzero(square, self.rhs)
+        return squared_norm(self.A, self.rhs)
 
 
-def _nonzero(value: Array, like: Array) -> Array:
-    backend = backend_of(like)
-    value = beside(value, like, "A", "its norm")
-    return backend.xp.where(value == 0, 1.0, value)
+def squared_norm(operator: LinearOperator, like: Array) -> Scalar:
+    """‖A‖² from A's bound, or else by power iteration; 1 for a zero operator."""
+    bound = operator.norm_bound()
+    bound = operator.opnorm(like) if bound is None else bound
+    bound = read(beside(bound, like, "A", "its norm")) if is_array(bound) else float(bound)
+    return choose(bound == 0, 1.0, bound * bound)
 
 
 def checked_data(y: Any, A: Any, owner: str) -> Array:
@@ -75,3 +89,7 @@ def as_terms(regularizers: Any, owner: str, name: str) -> tuple[Regularizer, ...
                 "priors.from_bart reads a BART string, and ImplicitPrior wraps a denoiser"
             )
     return terms
+
+
+def at_least_one(value: Any, owner: str, name: str) -> int:
+    return integer(value, owner, name, minimum=1)

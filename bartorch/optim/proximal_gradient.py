@@ -1,7 +1,7 @@
 """IST and FISTA: a gradient step on the data term, then the prox."""
 
 from dataclasses import dataclass
-from typing import final
+from typing import ClassVar, final
 
 from bartorch._backends import static, traced
 from bartorch._checks import integer, optional, positive
@@ -10,6 +10,7 @@ from bartorch._typing import Array, Scalar
 from bartorch.linop import LinearOperator
 from bartorch.optim.base import Solver, State
 from bartorch.optim.problem import Problem, Terms, as_terms
+from bartorch.optim.scalars import length, read, root
 from bartorch.priors import Regularizer
 
 _SAFE_FRACTION = 0.95
@@ -20,6 +21,8 @@ class _ProximalGradient(Solver):
     regularizers: tuple[Regularizer, ...] = traced(as_terms)
     maxiter: int = static(integer, default=30)
     step_size: Scalar | None = traced(optional(positive), argument="step", default=None)
+    #: The step·‖AᴴA‖ beyond which the rounds are unstable.
+    _stable_step: ClassVar[float]
 
     def __init__(
         self, regularizers: Terms = None, *, maxiter: int = 30, step: Scalar | None = None
@@ -38,7 +41,9 @@ class _ProximalGradient(Solver):
                     f"{type(self).__name__} cannot take {term!r}, whose prox acts on a transform "
                     "of the image; use ADMM or PRIDU (optim.admm, optim.pridu)"
                 )
-        step = _SAFE_FRACTION / problem.lipschitz() if self.step_size is None else self.step_size
+        step = (
+            _SAFE_FRACTION / problem.lipschitz() if self.step_size is None else read(self.step_size)
+        )
         return State(problem, setup=step, x=self._prox(problem.start, step, 0))
 
     def _descend(self, state: State, point: Array) -> Array:
@@ -51,8 +56,13 @@ class _ProximalGradient(Solver):
             x = term.attached().prox(x, step, image_shape=x.shape, iteration=iteration)
         return x
 
-    def _penalty(self, state: State) -> Array | float:
-        return sum(term(state.x) for term in self.regularizers)
+    def _objective(self, state: State) -> Array:
+        return sum((term(state.x) for term in self.regularizers), state.problem.value(state.x))
+
+    def _overshoots(self, state: State, move: Array) -> bool | Array:
+        if self.step_size is None:
+            return False
+        return root(state.setup / self._stable_step) * length(state.problem.A(move)) > length(move)
 
 
 @final
@@ -62,6 +72,8 @@ class IST(_ProximalGradient):
     It takes at most one term, whose transform is the identity. `step=None` is 0.95/‖AᴴA‖.
     """
 
+    _stable_step = 2.0
+
     def _advance(self, state: State) -> State:
         return state._replace(x=self._descend(state, state.x))
 
@@ -69,6 +81,8 @@ class IST(_ProximalGradient):
 @final
 class FISTA(_ProximalGradient):
     """IST with Nesterov's momentum, as in BART. It takes the same terms and settings."""
+
+    _stable_step = 4 / 3
 
     def _start(self, problem: Problem) -> State:
         state = super()._start(problem)

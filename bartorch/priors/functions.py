@@ -41,6 +41,8 @@ class GroupNorm(Function):
 class SquaredNorm(Function):
     """½‖v‖²."""
 
+    is_squared_norm = True
+
     def prox(self, v: Array, t: Scalar, iteration: int | Array) -> Array:
         factor = 1 / (1 + t)
         return times(v, factor) if getattr(factor, "ndim", 0) else combine((factor, v))
@@ -53,6 +55,8 @@ class SquaredNorm(Function):
 @dataclass(frozen=True)
 class NonNegativity(Function):
     """0 where no real or imaginary part is negative, and ∞ elsewhere."""
+
+    is_constraint = True
 
     def prox(self, v: Array, t: Scalar, iteration: int | Array) -> Array:
         return _clamp_negative(v)

@@ -236,6 +236,8 @@ class ImplicitPrior(Regularizer):
 class _Unknown(Function):
     """The function of which a denoiser is taken to be the prox."""
 
+    uses_step = False
+
     def __init__(self, varies: bool) -> None:
         self._varies = varies
 

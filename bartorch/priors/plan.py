@@ -30,6 +30,21 @@ class Function:
         return False
 
     @property
+    def uses_step(self) -> bool:
+        """Whether the prox heeds t. A denoiser does not, and a solver must then hold t fixed."""
+        return True
+
+    @property
+    def is_squared_norm(self) -> bool:
+        """Whether g is ½‖v‖², which conjugate gradients can take."""
+        return False
+
+    @property
+    def is_constraint(self) -> bool:
+        """Whether g is only ever 0 or ∞, so that the prox is a projection."""
+        return self.is_sparsity_constraint
+
+    @property
     def is_sparsity_constraint(self) -> bool:
         """Whether the prox keeps a number of the largest coefficients, as NIHT needs."""
         return False
