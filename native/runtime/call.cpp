@@ -5,6 +5,8 @@
 #include <map>
 #include <string>
 
+#include "runtime/pages.h"
+
 namespace bartorch {
 namespace {
 
@@ -98,6 +100,8 @@ void run(std::string_view name, Call call) {
         end_byte(input) <= first_byte(call.output) || end_byte(call.output) <= first_byte(input),
         "the output overlaps an input");
   }
+  // torch and XLA hand over fresh outputs in small pages.
+  prefer_huge_pages(call.output.data, call.output.size() * call.output.item_bytes());
   entry->second(call);
 }
 

@@ -1,11 +1,11 @@
 #include "runtime/scratch.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <new>
+
+#include "runtime/pages.h"
 
 namespace bartorch::detail {
 namespace {
@@ -15,15 +15,12 @@ constexpr std::size_t kKeptBytes = 0;  // a reused block would hide an overrun
 #else
 constexpr std::size_t kKeptBytes = std::size_t{64} << 20;
 #endif
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 Block allocate(std::size_t bytes) {
   const bool large = bytes >= 2 * kHugePage;
   void* data = nullptr;
   if (posix_memalign(&data, large ? kHugePage : 64, bytes) != 0) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  if (large) madvise(data, bytes, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(data, bytes);
   return {data, bytes};
 }
 
