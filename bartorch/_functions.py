@@ -1,6 +1,6 @@
 """The public functions: each checks its arguments and applies a primitive."""
 
-from bartorch._backends import namespace
+from bartorch._backends import namespace, opaque
 from bartorch._checks import (
     as_floating,
     as_shape,
@@ -16,6 +16,7 @@ from bartorch._ops.wavelet import FAMILIES, Lifting, transform_pair
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 
 
+@opaque
 def soft_thresh(lamda: Scalar, input: Array, *, joint_axes: AxesLike = ()) -> Array:
     """Soft thresholding: `input·max(1 − lamda/r, 0)`, where r is the modulus.
 
@@ -28,6 +29,7 @@ def soft_thresh(lamda: Scalar, input: Array, *, joint_axes: AxesLike = ()) -> Ar
     return restore_precision(Shrink(joint)(x, t), input)
 
 
+@opaque
 def hard_thresh(lamda: Scalar, input: Array) -> Array:
     """Hard thresholding: `input` where its modulus exceeds `lamda`, and 0 elsewhere."""
     x = as_floating(input, "hard_thresh", "input")
@@ -35,12 +37,14 @@ def hard_thresh(lamda: Scalar, input: Array) -> Array:
     return restore_precision(HardThreshold()(x, t), input)
 
 
+@opaque
 def fft(input: Array, axes: AxesLike) -> Array:
     """The centred, unitary Fourier transform over `axes`: the origin is at index `n // 2`."""
     x = as_floating(input, "fft", "input")
     return restore_precision(centred_fft(x, normalize_axes(axes, x.shape, "fft", "axes")), input)
 
 
+@opaque
 def ifft(input: Array, axes: AxesLike) -> Array:
     """The inverse, and adjoint, of `fft`."""
     x = as_floating(input, "ifft", "input")
@@ -48,6 +52,7 @@ def ifft(input: Array, axes: AxesLike) -> Array:
     return restore_precision(centred_fft(x, axes, inverse=True), input)
 
 
+@opaque
 def fwt(input: Array, axes: AxesLike, *, wavelet: str = "dau2") -> Array:
     """The wavelet transform over `axes`, in BART's layout. Axes of length 1 are left out.
 
@@ -65,6 +70,7 @@ def fwt(input: Array, axes: AxesLike, *, wavelet: str = "dau2") -> Array:
     return restore_precision(result, input)
 
 
+@opaque
 def iwt(input: Array, oshape: Shape, axes: AxesLike, *, wavelet: str = "dau2") -> Array:
     """The array of shape `oshape` whose `fwt` is `input`: a left inverse, and not the adjoint."""
     x, shape = as_floating(input, "iwt", "input"), as_shape(oshape, "iwt", "oshape")

@@ -8,6 +8,7 @@ from bartorch._backends.lookup import (
     is_transforming,
     namespace,
 )
+from bartorch._backends.opaque import opaque, uncompiled
 from bartorch._backends.primitive import Partial, Primitive
 from bartorch._backends.value import Value, static, traced
 
@@ -21,6 +22,8 @@ __all__ = [
     "is_array",
     "is_transforming",
     "namespace",
+    "opaque",
     "static",
     "traced",
+    "uncompiled",
 ]

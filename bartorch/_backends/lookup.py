@@ -2,7 +2,6 @@
 
 import sys
 from functools import cache
-from importlib import import_module
 
 import array_api_compat
 import numpy as np
@@ -14,18 +13,25 @@ _FRAMEWORKS = {"torch": "Tensor", "jax": "Array"}  # and the name of each one's 
 _by_type: dict[type, Backend] = {}
 
 
-@cache
 def backend_named(name: str) -> Backend:
     """The backend of "numpy", "torch" or "jax"; this imports the library."""
-    return import_module(f"{__package__}.{name}").backend
+    # `torch.compile` can follow these statements, but not `import_module`.
+    if name == "torch":
+        from bartorch._backends.torch import backend as torch_backend
+
+        return torch_backend
+    if name == "jax":
+        from bartorch._backends.jax import backend as jax_backend
+
+        return jax_backend
+    from bartorch._backends.numpy import backend as numpy_backend
+
+    return numpy_backend
 
 
 def backend_of(x: object) -> Backend:
     """The backend of an array; NumPy's for lists and numbers."""
-    try:
-        return _by_type[type(x)]
-    except KeyError:
-        return _by_type.setdefault(type(x), _find_backend(x))
+    return _by_type.get(type(x)) or _by_type.setdefault(type(x), _find_backend(x))
 
 
 def namespace(x: Array) -> Namespace:
@@ -52,7 +58,11 @@ def _find_backend(x: object) -> Backend:
     for name, array_class in _FRAMEWORKS.items():
         if isinstance(x, getattr(sys.modules.get(name), array_class, ())):
             return backend_named(name)
-    if array_api_compat.is_array_api_obj(x) and not isinstance(x, np.ndarray | np.generic):
+    if (
+        hasattr(x, "dtype")
+        and not isinstance(x, np.ndarray | np.generic)
+        and array_api_compat.is_array_api_obj(x)
+    ):
         return _backend_for(array_api_compat.array_namespace(x))
     return backend_named("numpy")
 

@@ -57,14 +57,19 @@ class Value:
         vars(self).update(attributes)
         self.__post_init__()
 
+    def _attributes(self) -> Items:
+        """All attributes but the caches, in the order of their names."""
+        attributes = vars(self)
+        return tuple(
+            [(name, attributes[name]) for name in sorted(attributes) if name[:5] != "_memo"]
+        )
+
     def _parts(self) -> tuple[Items, Items]:
         """The data and the settings, by name."""
         declared = getattr(self, "__dataclass_fields__", {})
         data: list[tuple[str, Any]] = []
         settings: list[tuple[str, Any]] = []
-        for name, content in sorted(vars(self).items()):
-            if name.startswith("_memo"):
-                continue
+        for name, content in self._attributes():
             if name in declared:
                 is_data = not (declared[name].metadata.get("static") or _is_code(content))
             else:
@@ -74,8 +79,7 @@ class Value:
 
     def _with(self, **changes: Any) -> Self:
         """A copy with some attributes changed, unchecked and without caches."""
-        data, settings = self._parts()
-        return assemble(type(self), (*data, *settings, *changes.items()))
+        return assemble(type(self), (*self._attributes(), *changes.items()))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Value) or type(other) is not type(self):
@@ -96,8 +100,7 @@ class Value:
         return f"{type(self).__name__}({', '.join(arguments)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        data, settings = self._parts()
-        return dict(data + settings)
+        return dict(self._attributes())
 
 
 def holds_code(tree: Any) -> bool:

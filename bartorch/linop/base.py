@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bartorch._backends import Value, backend_of
+from bartorch._backends import Value, backend_of, opaque
 from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, require_shape, restore_precision
 from bartorch._ops.vector import combine, norm, ratio
@@ -36,14 +36,17 @@ class LinearOperator(Value):
     def _adjoint(self, y: Array, /) -> Array:
         raise NotImplementedError
 
+    @opaque
     def __call__(self, x: Array) -> Array:
         """Ax."""
         return restore_precision(self._forward(self._accept(x, self.ishape, "x")), x)
 
+    @opaque
     def adjoint(self, y: Array) -> Array:
         """Aᴴy."""
         return restore_precision(self._adjoint(self._accept(y, self.oshape, "y")), y)
 
+    @opaque
     def normal(self, x: Array) -> Array:
         """AᴴAx."""
         return restore_precision(self.gram()._forward(self._accept(x, self.ishape, "x")), x)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from bartorch._backends import Value, backend_of, namespace
+from bartorch._backends import Value, backend_of, namespace, uncompiled
 from bartorch._backends.value import arrays_in
 from bartorch._checks import require_same_library, restore_precision
 from bartorch._ops.vector import combine, norm
@@ -60,10 +60,12 @@ class Solver(Value):
 
     maxiter: Any
 
+    @uncompiled
     def init(self, y: Array, A: LinearOperator, x0: Array | None = None) -> State:
         """The state before the first round."""
         return self._start(Problem.pose(self._checked(y, A, x0), A, x0, type(self).__name__))
 
+    @uncompiled
     def step(self, state: State) -> State:
         """The state one round later."""
         return self._advance(state)._replace(iteration=state.iteration + 1)
@@ -80,6 +82,7 @@ class Solver(Value):
         """The image that minimises ½‖Ax − y‖² plus the terms, from `x0` or zeros."""
         return self.solve(y, A, x0).x
 
+    @uncompiled
     def solve(
         self,
         y: Array,

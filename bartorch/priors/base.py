@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self, cast
 
-from bartorch._backends import Value, backend_of, is_array, is_transforming
+from bartorch._backends import Value, backend_of, is_array, is_transforming, opaque, uncompiled
 from bartorch._backends.value import Items, assemble
 from bartorch._checks import (
     as_floating,
@@ -39,10 +39,12 @@ class Regularizer(Value):
         """The term's penalties for an image of `shape`. They may not depend on the weight."""
         return (Penalty(Function(), Identity(shape)),)
 
+    @uncompiled
     def build(self, shape: Shape) -> Plan:
         """The term's plan for an image shape. Terms that differ only in weight share it."""
         return self._plan(as_shape(shape, self._name, "shape"))
 
+    @opaque
     def prox(
         self,
         x: Array,
@@ -57,7 +59,7 @@ class Regularizer(Value):
         cycle-spun term; an eager call without it takes the term's next one.
         """
         v = as_floating(x, self._name, "x")
-        penalty = self._only_penalty(self._image_shape(v, image_shape, "prox"))
+        penalty = self._penalty_on(v, image_shape, "prox")
         return restore_precision(self._prox(penalty, v, gamma, iteration), x)
 
     def penalty_prox(
@@ -69,6 +71,7 @@ class Regularizer(Value):
             return self.prox(v, gamma, image_shape=image_shape, iteration=iteration)
         return self._prox(plan.penalties[index], as_floating(v, self._name, "v"), gamma, iteration)
 
+    @opaque
     def __call__(self, x: Array) -> Array:
         """The value weight·g(Gx) of an image, unshifted, as a 0-d array."""
         image = as_floating(x, self._name, "x")
@@ -79,6 +82,7 @@ class Regularizer(Value):
         penalty = self.build(image_shape).penalties[index]
         return penalty.function.value(v, self._weight_for(penalty, v))
 
+    @uncompiled
     def transform(self, shape: Shape) -> LinearOperator:
         """G, for an image of `shape`."""
         transform = self._only_penalty(as_shape(shape, self._name, "shape")).transform
@@ -93,6 +97,7 @@ class Regularizer(Value):
         """The shape of Gx, on which `prox` acts."""
         return self.transform(shape).oshape
 
+    @opaque
     def apply_transform(
         self,
         x: Array,
@@ -103,7 +108,7 @@ class Regularizer(Value):
         one_of(mode, ("forward", "adjoint", "normal"), self._name, "mode")
         v = as_floating(x, self._name, "x")
         if mode == "adjoint":
-            return self.transform(self._image_shape(v, image_shape, "the adjoint")).adjoint(x)
+            return self._penalty_on(v, image_shape, "the adjoint").transform.adjoint(x)
         transform = self.transform(v.shape if image_shape is None else image_shape)
         return transform(x) if mode == "forward" else transform.normal(x)
 
@@ -173,13 +178,14 @@ class Regularizer(Value):
             )
         return plan.penalties[0]
 
-    def _image_shape(self, v: Array, image_shape: Any, action: str) -> Shape:
-        """The shape of the image whose transform `v` is."""
+    def _penalty_on(self, v: Array, image_shape: Any, action: str) -> Penalty:
+        """The term's one penalty, for the image whose transform `v` is."""
         found = tuple(v.shape)
         shape = found if image_shape is None else as_shape(image_shape, self._name, "image_shape")
-        expected = self._only_penalty(shape).transform.oshape
+        penalty = self._only_penalty(shape)
+        expected = penalty.transform.oshape
         if expected == found:
-            return shape
+            return penalty
         if image_shape is None:
             raise ValueError(
                 f"{self._name}: {action} acts on Gx, which is not shaped like the image, so it "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import unwrap
 from typing import Any, Literal, final
 
 import numpy as np
@@ -13,7 +14,7 @@ from bartorch.linop import Identity, LinearOperator
 from bartorch.priors.base import Regularizer
 from bartorch.priors.implicit_foreign import call_in
 from bartorch.priors.implicit_planes import Parts, normalized, on_planes
-from bartorch.priors.plan import Function, Penalty, Plan
+from bartorch.priors.plan import Function, Penalty
 
 Library = Literal["numpy", "torch", "jax"]
 
@@ -134,6 +135,9 @@ class ImplicitPrior(Regularizer):
         if parts == "channels" and channels != 2:
             raise ValueError(f"ImplicitPrior: parts='channels' needs channels=2, not {channels}")
 
+    # Not opaque: `torch.compile` has to read this one, to find the denoiser.
+    prox = unwrap(Regularizer.prox)
+
     def penalties(self, shape: Shape) -> tuple[Penalty, ...]:
         transform = Identity(shape) if self.operator is None else self.operator
         if transform.ishape != shape:
@@ -155,8 +159,8 @@ class ImplicitPrior(Regularizer):
     def _is_scheduled(self) -> bool:
         return isinstance(self.sigma, tuple) or getattr(self.sigma, "ndim", 0) == 1
 
-    def _plan(self, shape: Shape) -> Plan:
-        return Plan(self.penalties(shape))
+    def _only_penalty(self, shape: Shape) -> Penalty:
+        return self.penalties(shape)[0]
 
     def _prox(self, penalty: Penalty, v: Array, gamma: Scalar, iteration: Any) -> Array:
         nonnegative(gamma, "ImplicitPrior", "gamma")

@@ -6,12 +6,13 @@ from typing import NoReturn
 
 import numpy as np
 
-from bartorch._backends import Backend, Primitive, backend_of
+from bartorch._backends import Backend, Primitive, backend_of, uncompiled
 from bartorch._typing import Array, Namespace, Scalar
 
 Denoise = Callable[[Array, Scalar, int | Array], Array]
 
 
+@uncompiled
 def call_in(
     library: Backend, denoise: Denoise, x: Array, sigma: Scalar, step: int | Array
 ) -> Array:

@@ -9,9 +9,15 @@ import numpy as np
 import torch
 
 from bartorch._backends.base import Backend
+from bartorch._backends.opaque import opaque
 from bartorch._backends.primitive import Primitive
 from bartorch._backends.torch import autograd, kernels
 from bartorch._typing import Array, Axes
+
+
+@opaque
+def _apply_as_node(primitive: Primitive, *operands: Array) -> Array:
+    return autograd.record(primitive, operands)
 
 
 class TorchBackend(Backend):
@@ -19,6 +25,8 @@ class TorchBackend(Backend):
         super().__init__("torch", array_api_compat.torch)
 
     def apply(self, primitive: Primitive, operands: Sequence[Array]) -> Array:
+        if torch.compiler.is_dynamo_compiling():
+            return _apply_as_node(primitive, *operands)
         if all(map(autograd.is_plain, operands)):
             return kernels.evaluate(primitive, operands)
         return autograd.record(primitive, operands)

@@ -18,7 +18,9 @@ def is_wrapped(x: torch.Tensor) -> bool:
 
 
 def is_plain(x: object) -> bool:
-    return not isinstance(x, torch.Tensor) or not (_is_differentiated(x) or is_wrapped(x))
+    if type(x) is float or not isinstance(x, torch.Tensor):
+        return True
+    return not (torch.compiler.is_dynamo_compiling() or _is_differentiated(x) or is_wrapped(x))
 
 
 def record(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:

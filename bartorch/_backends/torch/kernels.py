@@ -1,19 +1,17 @@
 """Evaluates a primitive on the values of tensors."""
 
-import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
+from torch.overrides import has_torch_function
 from torch.utils.dlpack import to_dlpack
 
 from bartorch import _native
 from bartorch._backends.lookup import backend_of
 from bartorch._backends.primitive import Primitive
-from bartorch._typing import Array, Shape
+from bartorch._typing import Array
 
-# From this size NumPy asks for huge pages, and filling its arrays is several times faster.
-_LARGE_BYTES = 4 << 20
+_BARE = frozenset({torch.Tensor, torch.nn.Parameter, float, tuple})
 
 
 def evaluate(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:
@@ -21,19 +19,44 @@ def evaluate(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:
     first = operands[0]
     if primitive.kernel is None or not first.is_cpu or not primitive.kernel_suits(*operands):
         return backend_of(first).apply_formula(primitive, operands)
-    out = _empty(primitive.output_shape(*operands), first)
-    _native.core.run(primitive.kernel, primitive.settings, to_dlpack(out), *map(_export, operands))
+    shape = primitive.output_shape(*operands)
+    if _is_watched(operands):
+        tensors = [_as_tensor(x, first) for x in operands]
+        return _operator(primitive.kernel, primitive.settings, shape, tensors)
+    return _run(primitive.kernel, primitive.settings, shape, operands)
+
+
+def _is_watched(operands: Sequence[Array]) -> bool:
+    """Whether a tracer or a tensor subclass must see the call, and would miss a write to memory."""
+    return (
+        not _BARE.issuperset(map(type, operands))
+        or has_torch_function(operands)
+        or torch.jit.is_tracing()
+    )
+
+
+def _run(
+    kernel: str, settings: Sequence[float], shape: Sequence[int], operands: Sequence[torch.Tensor]
+) -> torch.Tensor:
+    out = operands[0].new_empty(shape)
+    _native.core.run(kernel, settings, to_dlpack(out), *map(_export, operands))
     return out
 
 
-def _empty(shape: Shape, like: torch.Tensor) -> torch.Tensor:
-    if math.prod(shape) * like.itemsize < _LARGE_BYTES:
-        return like.new_empty(shape)
-    return torch.from_numpy(np.empty(shape, str(like.dtype).removeprefix("torch.")))
+_operator = torch.library.custom_op("bartorch::kernel", _run, mutates_args=(), device_types="cpu")
+_operator.register_fake(lambda kernel, settings, shape, operands: operands[0].new_empty(shape))
+
+
+def _as_tensor(x: Array, first: torch.Tensor) -> torch.Tensor:
+    if isinstance(x, torch.Tensor):
+        return x
+    if isinstance(x, tuple):
+        return torch.tensor(x, dtype=torch.int32, device=first.device)
+    return backend_of(first).scalar(x, first)
 
 
 def _export(x: Array) -> object:
-    if not isinstance(x, torch.Tensor):
+    if type(x) is float or not isinstance(x, torch.Tensor):
         return x
     # DLPack carries neither lazy flag, and would hand over the wrong values without a word.
     if x.requires_grad or x.is_conj() or x.is_neg():
