@@ -3,6 +3,8 @@
 // Each takes arrays shaped like the output and then a real threshold t, aligned with them on the
 // left. The one setting is the joint axes. Below, r is the 2-norm of a group of x, and u = x/r.
 
+#include "kernels/shrink.h"
+
 #include "kernels/groups.h"
 #include "kernels/threshold.h"
 
@@ -20,7 +22,7 @@ struct Shrink {
   template <class Group>
   void operator()(const Group& group) const {
     if constexpr (Group::kScalar) {
-      group.each([&](auto at) { at.store(out, t.template shrink<1>(at.load(x))); });
+      group.each([&](auto at) { at.store(out, t.shrink_reals(at.load(x))); });
     } else {
       const auto factor = t.factor(group.sum([&](auto at) { return t.square(at.load(x)); }));
       group.each([&](auto at) { at.store(out, at.load(x) * factor); });
@@ -88,6 +90,23 @@ struct ShrinkSlope {
   }
 };
 
+/// Runs a rule on its `first` and `last` array, which are the same if it takes one.
+template <template <class> class Rule>
+void apply_rule(const Array& out, const Array& first, const Array& last, const Array& thresholds,
+                const std::vector<int>& joint_axes) {
+  with_element(out.dtype, [&]<class E>(E) {
+    using T = typename E::Real;
+    Grouping<E>(out.shape, joint_axes, thresholds)
+        .apply([to = out.as<T>(), a = first.as<T>(), b = last.as<T>()](simd::Vec<T> t) {
+          if constexpr (Rule<T>::kArrays == 1) {
+            return Rule<T>{to, a, Threshold(t)};
+          } else {
+            return Rule<T>{to, a, b, Threshold(t)};
+          }
+        });
+  });
+}
+
 template <template <class> class Rule>
 void over_groups(Call& call) {
   constexpr int arrays = Rule<float>::kArrays;
@@ -95,21 +114,8 @@ void over_groups(Call& call) {
   const Array& thresholds = call.input(arrays);
   for (int i = 0; i < arrays; ++i) require(call.input(i).matches(out), "the arrays do not match");
   require(thresholds.dtype == out.real_dtype(), "the threshold has the wrong dtype");
-  const auto joint_axes = call.settings.axes(out.rank());
-
-  with_element(out.dtype, [&]<class E>(E) {
-    using T = typename E::Real;
-    T* const result = out.as<T>();
-    const T* const first = call.input(0).as<T>();
-    const T* const last = call.input(arrays - 1).as<T>();
-    Grouping<E>(out.shape, joint_axes, thresholds).apply([=](simd::Vec<T> t) {
-      if constexpr (arrays == 1) {
-        return Rule<T>{result, first, Threshold(t)};
-      } else {
-        return Rule<T>{result, first, last, Threshold(t)};
-      }
-    });
-  });
+  apply_rule<Rule>(out, call.input(0), call.input(arrays - 1), thresholds,
+                   call.settings.axes(out.rank()));
 }
 
 const Register shrink("shrink", over_groups<Shrink>);
@@ -118,4 +124,10 @@ const Register shrink_tangent("shrink_tangent", over_groups<ShrinkTangent>);
 const Register shrink_slope("shrink_slope", over_groups<ShrinkSlope>);
 
 }  // namespace
+
+void shrink_in_place(const Array& values, const Array& thresholds,
+                     const std::vector<int>& joint_axes) {
+  apply_rule<Shrink>(values, values, values, thresholds, joint_axes);
+}
+
 }  // namespace bartorch

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <utility>
 
 #include "runtime/simd.h"
 
@@ -34,13 +35,22 @@ struct Threshold {
     return squares <= scaled_square ? V{} : 1 - scaled * inverse_norm(squares);
   }
 
-  /// Soft-thresholds a vector of separate elements, each of `Parts` lanes.
+  /// Soft-thresholds a vector of separate reals.
+  V shrink_reals(V x) const { return x - simd::min(value, simd::max(-value, x)); }
+
+  /// Soft-thresholds two vectors of separate elements, each of `Parts` lanes.
   template <int Parts>
-  V shrink(V x) const {
+  std::pair<V, V> shrink_both(V a, V b) const {
     if constexpr (Parts == 1) {
-      return x - simd::min(value, simd::max(-value, x));
+      return {shrink_reals(a), shrink_reals(b)};
     } else {
-      return x * factor(simd::sum_lanes<Parts>(square(x)));
+      // The even lanes serve `a` and the odd ones `b`, so that one square root does for both.
+      constexpr int lanes = simd::kLanes<T>;
+      const V real = simd::shuffle(a, b, [](int i) { return i % 2 ? lanes + i - 1 : i; });
+      const V imag = simd::shuffle(a, b, [](int i) { return i % 2 ? lanes + i : i + 1; });
+      const V both = factor(square(real) + square(imag));
+      return {a * simd::shuffle(both, both, [](int i) { return i & ~1; }),
+              b * simd::shuffle(both, both, [](int i) { return i | 1; })};
     }
   }
 };

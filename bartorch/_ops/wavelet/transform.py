@@ -28,6 +28,8 @@ class _Transform(Linear):
 class Analysis(_Transform):
     """(x, shift) ↦ the coefficients of the rolled x."""
 
+    kernel = "wavelet_analysis"
+
     def formula(self, xp: Namespace, x: Array, shift: Array) -> Array:
         return formula.analyse(roll(x, shift, self.axes), self.axes, self.bank)
 
@@ -45,6 +47,8 @@ class Analysis(_Transform):
 class Synthesis(_Transform):
     """(coefficients, shift) ↦ their signal, rolled back. It inverts an analysis from the left."""
 
+    kernel = "wavelet_synthesis"
+
     def formula(self, xp: Namespace, coefficients: Array, shift: Array) -> Array:
         signal = formula.synthesize(coefficients, self.axes, self.lengths, self.bank)
         return roll(signal, shift, self.axes, back=True)
@@ -59,6 +63,8 @@ class Synthesis(_Transform):
 @dataclass(frozen=True)
 class WaveletShrink(Primitive):
     """(x, t, shift) ↦ the synthesis of the soft-thresholded analysis."""
+
+    kernel = "wavelet_shrink"
 
     analysis: Analysis
     shrink: Shrink
