@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
+import numpy as np
+
 _ISAS = ("baseline", "avx2", "avx512")
 
 
@@ -61,6 +63,16 @@ def get_num_threads() -> int:
     return core.thread_count()
 
 
+def _keep_freed_pages() -> None:
+    """Stops glibc from returning image-sized blocks to the system between two kernels.
+
+    Faulting them in again takes several times as long as the kernels do. glibc keeps freed memory
+    in proportion to the largest block below 32 MiB that it has seen freed, so it is shown one.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+_keep_freed_pages()
 isa = _best_isa()
 core = load(isa)
 set_num_threads(_default_threads())

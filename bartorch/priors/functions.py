@@ -7,8 +7,8 @@ from typing import final
 from bartorch._backends import backend_of, namespace
 from bartorch._ops.arrays import group_norm, real_product, times
 from bartorch._ops.clamp import ClampNegative
-from bartorch._ops.shrink import Shrink
-from bartorch._ops.vector import combine
+from bartorch._ops.shrink import Shrink, ShrinkSlope
+from bartorch._ops.vector import combine, inner
 from bartorch._typing import Array, Axes, Scalar
 from bartorch.priors.plan import Function
 
@@ -33,7 +33,11 @@ class GroupNorm(Function):
         return self._shrink(v, t)
 
     def value(self, v: Array, weight: Scalar) -> Array:
-        return namespace(v).sum(weight * group_norm(v, self.coupled_axes))
+        backend = backend_of(v)
+        if isinstance(weight, float) and backend.is_on_host(v) and backend.is_plain(v):
+            # A group's norm is its product with its direction, which takes only kernels.
+            return -weight * inner(ShrinkSlope(self.coupled_axes)(v, 0.0), v)
+        return backend.xp.sum(weight * group_norm(v, self.coupled_axes))
 
 
 @final
@@ -48,6 +52,8 @@ class SquaredNorm(Function):
         return times(v, factor) if getattr(factor, "ndim", 0) else combine((factor, v))
 
     def value(self, v: Array, weight: Scalar) -> Array:
+        if isinstance(weight, float):
+            return inner(v, v, math.sqrt(weight / 2))
         return namespace(v).sum(weight * real_product(v, v)) / 2
 
 

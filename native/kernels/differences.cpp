@@ -103,7 +103,9 @@ void difference_sum(Call& call) {
         for (Index target = 0; target < targets; ++target) {
           const std::span differences = sums[target];
           T* const result = out.as<T>() + (item * targets + target) * regions.size();
-          regions.cover(task % tiles, [=](Edges edges, Index begin, Index end) {
+          Edges wraps = 0;
+          for (const auto& difference : differences) wraps |= difference.edge;
+          regions.cover(task % tiles, wraps, [=](Edges edges, Index begin, Index end) {
             write_sum(differences, x, result, edges, begin, end);
           });
         }

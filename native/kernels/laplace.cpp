@@ -39,7 +39,7 @@ void laplace(Call& call) {
     };
     const double cost = 0.05 * sizeof(T) * regions.tile_size();
     parallel_for(regions.tiles(), cost, [&](Index first, Index last) {
-      for (Index tile = first; tile < last; ++tile) regions.cover(tile, write);
+      for (Index tile = first; tile < last; ++tile) regions.cover(tile, ~Edges{}, write);
     });
   });
 }

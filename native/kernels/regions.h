@@ -54,21 +54,23 @@ class Regions {
   Index tiles() const { return (size_ + tile_ - 1) / tile_; }
 
   /// Covers a tile with calls `write(edges, begin, end)`, of which the last to reach an element has
-  /// its true edges. In all of them, a step that `edges` allows stays inside the array.
-  [[gnu::always_inline]] void cover(Index tile, auto&& write) const {
+  /// those of its edges that `matter`. In all of them, a step that `edges` allows stays inside the
+  /// array, provided that the edge at which it would leave matters.
+  [[gnu::always_inline]] void cover(Index tile, Edges matter, auto&& write) const {
     const Index tile_end = std::min(size_, (tile + 1) * tile_);
     for (Index begin = tile * tile_, end; begin < tile_end; begin = end) {
       Edges edges = always_;
       end = tile_end;
       for (const Axis& axis : outer_) {
+        if (!(matter & (axis.first | axis.last()))) continue;
         const Index phase = begin % axis.period;
         const Index last = axis.period - axis.stride;
         edges |= phase < axis.stride ? axis.first : phase >= last ? axis.last() : 0;
         const Index change = phase < axis.stride ? axis.stride : phase < last ? last : axis.period;
         end = std::min(end, begin - phase + change);
       }
-      if (inner_.stride) {
-        cover_rows(edges, begin, end, write);
+      if (matter & (inner_.first | inner_.last())) {
+        cover_rows(matter, edges, begin, end, write);
       } else {
         write(edges, begin, end);
       }
@@ -79,14 +81,22 @@ class Regions {
   static constexpr Index kNarrowEdge = 32;
 
   /// Sweeps across the narrow ends of the rows in whole vectors, and then mends those ends.
-  [[gnu::always_inline]] void cover_rows(Edges edges, Index begin, Index end, auto&& write) const {
-    const Index width = inner_.stride;
-    const Index phase = begin % inner_.period;
-    write(edges, phase ? begin : begin + width, end % inner_.period ? end : end - width);
-    for (Index row = begin - phase; row < end; row += inner_.period) {
-      const Index next = row + inner_.period;
-      if (row >= begin) write(edges | inner_.first, row, row + width);
-      if (next <= end) write(edges | inner_.last(), next - width, next);
+  [[gnu::always_inline]] void cover_rows(Edges matter, Edges edges, Index begin, Index end,
+                                         auto&& write) const {
+    const auto [width, period, first] = inner_;
+    const Edges last = inner_.last();
+    const Index phase = begin % period;
+    write(edges, matter & first && phase == 0 ? begin + width : begin,
+          matter & last && end % period == 0 ? end - width : end);
+    if (matter & first) {
+      for (Index row = phase ? begin - phase + period : begin; row < end; row += period) {
+        write(edges | first, row, row + width);
+      }
+    }
+    if (matter & last) {
+      for (Index next = begin - phase + period; next <= end; next += period) {
+        write(edges | last, next - width, next);
+      }
     }
   }
 
