@@ -5,6 +5,7 @@ from bartorch.priors.fourier import FourierL1
 from bartorch.priors.imaginary import ImaginaryL1, ImaginaryL2
 from bartorch.priors.implicit import ImplicitPrior
 from bartorch.priors.laplace import Laplace
+from bartorch.priors.lowrank import LocallyLowRank
 from bartorch.priors.plan import Function, Penalty, Plan
 from bartorch.priors.pointwise import L1, L2, NonNegative
 from bartorch.priors.sparsity import ImageNIHT, WaveletNIHT
@@ -28,6 +29,7 @@ __all__ = [
     "InfimalConvolutionTGV",
     "InfimalConvolutionTV",
     "Laplace",
+    "LocallyLowRank",
     "NonNegative",
     "Penalty",
     "Plan",
