@@ -6,6 +6,7 @@ from bartorch.priors.imaginary import ImaginaryL1, ImaginaryL2
 from bartorch.priors.implicit import ImplicitPrior
 from bartorch.priors.laplace import Laplace
 from bartorch.priors.lowrank import LocallyLowRank
+from bartorch.priors.notation import from_bart
 from bartorch.priors.plan import Function, Penalty, Plan
 from bartorch.priors.pointwise import L1, L2, NonNegative
 from bartorch.priors.sparsity import ImageNIHT, WaveletNIHT
@@ -38,4 +39,5 @@ __all__ = [
     "TotalVariation",
     "Wavelet",
     "WaveletNIHT",
+    "from_bart",
 ]

@@ -132,6 +132,15 @@ class Regularizer(Value):
         """Restarts the shifts that calls without `iteration` take."""
         self._memo_calls[0] = 0
 
+    def to_bart(self, ndim: int) -> str:
+        """The `-R` string of this term on an image of `ndim` axes, as `from_bart` reads it.
+
+        Keyword options, such as `family`, are not part of it: BART takes them from other flags.
+        """
+        from bartorch.priors.notation import to_bart  # which imports every term
+
+        return to_bart(self, ndim)
+
     def __repr__(self) -> str:
         suffix = {"exact": ".differentiable()", "detached": ".detach()"}
         return Value.__repr__(self) + suffix.get(vars(self).get("_gradient", ""), "")
