@@ -15,20 +15,18 @@ Items = tuple[tuple[str, Any], ...]
 Check = Callable[[Any, str, str], Any]
 
 
-def static(check: Check | None = None, **options: Any) -> Any:
+def static(check: Check | None = None, *, argument: str | None = None, **options: Any) -> Any:
     """A dataclass field that is a hashable setting, never traced or differentiated.
 
-    `check(value, owner, name)` validates the argument and returns what to store. The other options
-    are those of `dataclasses.field`.
+    `check(value, owner, name)` validates the argument and returns what to store. `argument` is its
+    name in the constructor, if that differs. The other options are those of `dataclasses.field`.
     """
-    return dataclasses.field(metadata={"static": True, "check": check}, **options)
+    metadata = {"static": True, "check": check, "argument": argument}
+    return dataclasses.field(metadata=metadata, **options)
 
 
 def traced(check: Check, *, argument: str | None = None, **options: Any) -> Any:
-    """A dataclass field of data, which may be traced or learned; otherwise like `static`.
-
-    `argument` is its name in the constructor, if that differs.
-    """
+    """A dataclass field of data, which may be traced or learned; otherwise like `static`."""
     return dataclasses.field(metadata={"check": check, "argument": argument}, **options)
 
 

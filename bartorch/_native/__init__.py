@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -17,6 +17,7 @@ class Core(Protocol):
     def run(
         self, kernel: str, settings: Sequence[float], out: object, *operands: object
     ) -> None: ...
+    def run_tasks(self, count: int, task: Callable[[int], object]) -> None: ...
     def xla_handler(self) -> object: ...
     def supported_isas(self) -> list[str]: ...
     def set_thread_count(self, count: int, /) -> None: ...

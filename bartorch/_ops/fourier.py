@@ -1,8 +1,10 @@
 """The centred FFT, on each library's own."""
 
+import numpy as np
+
 from bartorch._backends import backend_of
-from bartorch._checks import as_complex
-from bartorch._typing import Array, Axes
+from bartorch._checks import as_complex, complex_dtype
+from bartorch._typing import Array, Axes, Shape
 
 
 def centred_fft(x: Array, axes: Axes, *, inverse: bool = False) -> Array:
@@ -13,3 +15,23 @@ def centred_fft(x: Array, axes: Axes, *, inverse: bool = False) -> Array:
         return backend.xp.astype(x, x.dtype, copy=True)
     spectrum = backend.fft(fft.ifftshift(x, axes=axes), axes, inverse=inverse, reuse=True)
     return fft.fftshift(spectrum, axes=axes)
+
+
+def centring_phases(space: Shape, like: Array) -> tuple[Array, Array]:
+    """The arrays by which to multiply before and after a plain FFT, to centre it."""
+    centred = [(np.arange(n), n // 2, n) for n in space]
+    before = separable_phase([j * c % n / n for j, c, n in centred], like)
+    return before, separable_phase([(k - c) * c % n / n for k, c, n in centred], like)
+
+
+def separable_phase(turns: list[np.ndarray], like: Array) -> Array:
+    """exp(2πi Σ turns[a][rₐ]) on a grid. Only one vector for each axis leaves the host."""
+    backend = backend_of(like)
+    dtype = np.complex64 if complex_dtype(like) == backend.xp.complex64 else np.complex128
+    first, *others = (
+        backend.from_numpy(np.exp(2j * np.pi * along).astype(dtype), like)
+        for along in np.ix_(*turns)
+    )
+    for factor in others:
+        first = first * factor
+    return first

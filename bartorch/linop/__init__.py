@@ -1,10 +1,11 @@
 """Linear operators: forward models, and the transforms of terms."""
 
 from bartorch.linop.base import LinearOperator
-from bartorch.linop.basic import FFT, Diagonal, Identity
+from bartorch.linop.basic import FFT, Diagonal, Identity, MultiplySum
 from bartorch.linop.blocks import BlockRow
 from bartorch.linop.cartesian import CartesianSense
 from bartorch.linop.differences import Gradient, SymmetrizedGradient
+from bartorch.linop.noncartesian import NoncartesianSense
 
 __all__ = [
     "FFT",
@@ -14,5 +15,7 @@ __all__ = [
     "Gradient",
     "Identity",
     "LinearOperator",
+    "MultiplySum",
+    "NoncartesianSense",
     "SymmetrizedGradient",
 ]

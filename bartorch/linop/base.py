@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import numbers
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bartorch._backends import Value, backend_of, opaque
+from bartorch._backends import Value, backend_of, is_array, namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
-from bartorch._checks import as_complex, as_floating, require_shape, restore_precision
+from bartorch._checks import as_complex, as_floating, beside, require_shape, restore_precision
 from bartorch._ops.vector import combine, norm, ratio
 from bartorch._typing import Array, Scalar, Shape
 
@@ -20,7 +22,11 @@ class LinearOperator(Value):
     A subclass gives the two shapes, `_forward` and `_adjoint`, and may refine `gram` and
     `norm_bound`. Maps that are linear only over the reals are welcome: the adjoint is the one under
     Re⟨·,·⟩.
+
+    Operators combine as matrices do: `A @ B`, `A + B`, `A - B`, `-A` and `2 * A`.
     """
+
+    __array_ufunc__ = None  # so that NumPy leaves `number * A` to us
 
     @property
     def ishape(self) -> Shape:
@@ -59,6 +65,27 @@ class LinearOperator(Value):
     def H(self) -> LinearOperator:
         """Aᴴ as an operator."""
         return _Adjoint(self)
+
+    def __matmul__(self, other: Any) -> Any:
+        """The composition x ↦ A(Bx) with an operator, or Ax of an array."""
+        return _Product(self, other) if isinstance(other, LinearOperator) else self(other)
+
+    def __add__(self, other: LinearOperator) -> LinearOperator:
+        return _Sum(self, other) if isinstance(other, LinearOperator) else NotImplemented
+
+    def __sub__(self, other: LinearOperator) -> LinearOperator:
+        return _Sum(self, -other) if isinstance(other, LinearOperator) else NotImplemented
+
+    def __mul__(self, factor: complex | Array) -> LinearOperator:
+        """x ↦ A(factor·x), for a number or 0-d array."""
+        return _Product(self, _Scaling(factor, self.ishape))
+
+    def __rmul__(self, factor: complex | Array) -> LinearOperator:
+        """x ↦ factor·Ax, for a number or 0-d array."""
+        return _Product(_Scaling(factor, self.oshape), self)
+
+    def __neg__(self) -> LinearOperator:
+        return -1.0 * self
 
     def norm_bound(self) -> Scalar | None:
         """An upper bound on ‖A‖ that is known without iterating, or None."""
@@ -123,6 +150,106 @@ class _Gram(LinearOperator):
         return self.operator._adjoint(self.operator._forward(x))
 
     _adjoint = _forward
+
+
+@dataclass(frozen=True)
+class _Product(LinearOperator):
+    outer: LinearOperator
+    inner: LinearOperator
+
+    def __post_init__(self) -> None:
+        if self.outer.ishape != self.inner.oshape:
+            raise ValueError(
+                f"A @ B: A takes shape {self.outer.ishape} but B gives shape {self.inner.oshape}; "
+                "B is applied first"
+            )
+
+    @property
+    def ishape(self) -> Shape:
+        return self.inner.ishape
+
+    @property
+    def oshape(self) -> Shape:
+        return self.outer.oshape
+
+    def _forward(self, x: Array) -> Array:
+        return self.outer._forward(self.inner._forward(x))
+
+    def _adjoint(self, y: Array) -> Array:
+        return self.inner._adjoint(self.outer._adjoint(y))
+
+    def gram(self) -> LinearOperator:
+        if isinstance(self.outer, _Scaling):
+            return _Scaling(abs(self.outer.factor) ** 2, self.ishape) @ self.inner.gram()
+        return self.inner.H @ self.outer.gram() @ self.inner
+
+    def norm_bound(self) -> Scalar | None:
+        outer, inner = self.outer.norm_bound(), self.inner.norm_bound()
+        return None if outer is None or inner is None else outer * inner
+
+
+@dataclass(frozen=True)
+class _Sum(LinearOperator):
+    """It offers no bound: the sum of the two can be far too large, and make a solver crawl."""
+
+    first: LinearOperator
+    second: LinearOperator
+
+    def __post_init__(self) -> None:
+        if (self.ishape, self.oshape) != (self.second.ishape, self.second.oshape):
+            raise ValueError(
+                f"A + B: A maps shape {self.ishape} to {self.oshape} but B maps "
+                f"{self.second.ishape} to {self.second.oshape}; they must agree"
+            )
+
+    @property
+    def ishape(self) -> Shape:
+        return self.first.ishape
+
+    @property
+    def oshape(self) -> Shape:
+        return self.first.oshape
+
+    def _forward(self, x: Array) -> Array:
+        return _add(self.first._forward(x), self.second._forward(x))
+
+    def _adjoint(self, y: Array) -> Array:
+        return _add(self.first._adjoint(y), self.second._adjoint(y))
+
+
+def _add(a: Array, b: Array) -> Array:
+    return a + b if a.dtype == b.dtype else as_complex(a) + as_complex(b)
+
+
+def _one_number(value: Any, owner: str, name: str) -> complex | Array:
+    if isinstance(value, numbers.Complex):
+        return float(value) if isinstance(value, numbers.Real) else complex(value)
+    if is_array(value) and value.ndim == 0:
+        return value
+    found = f"an array of shape {tuple(value.shape)}" if is_array(value) else type(value).__name__
+    raise TypeError(
+        f"factor * A: factor must be one number, not {found}; compose operators with A @ B, "
+        "apply one with A(x), and multiply by an array with linop.Diagonal"
+    )
+
+
+@dataclass(frozen=True)
+class _Scaling(LinearOperator):
+    factor: complex | Array = traced(_one_number)
+    shape: Shape = static()
+
+    @property
+    def ishape(self) -> Shape:
+        return self.shape
+
+    def _forward(self, x: Array) -> Array:
+        return x * beside(self.factor, x, "factor * A", "factor")
+
+    def _adjoint(self, y: Array) -> Array:
+        return y * namespace(y).conj(beside(self.factor, y, "factor * A", "factor"))
+
+    def norm_bound(self) -> Scalar:
+        return abs(self.factor)
 
 
 def _scrambled(shape: Shape, like: Array) -> Array:

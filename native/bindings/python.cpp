@@ -76,10 +76,21 @@ void run_for_python(std::string_view kernel, const std::vector<double>& settings
   run(kernel, {inputs, output, Settings(settings)});
 }
 
+/// Calls `task(i)` for each i below `count` on the pool, so that kernels in a task run serially.
+void run_tasks(Index count, const nb::callable& task) {
+  constexpr double kTaskNanoseconds = 1e5;
+  const nb::gil_scoped_release released;
+  parallel_for(count, kTaskNanoseconds, [&](Index begin, Index end) {
+    const nb::gil_scoped_acquire held;
+    for (Index index = begin; index < end; ++index) task(index);
+  });
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
   module.def("run", &run_for_python, "kernel"_a, "settings"_a, "out"_a.noconvert(), "operands"_a);
+  module.def("run_tasks", &run_tasks, "count"_a, "task"_a);
   module.def("xla_handler", [] { return nb::capsule(xla_handler()); });
   module.def("supported_isas", &supported_isas);
   module.def("set_thread_count", &set_thread_count);
