@@ -51,7 +51,8 @@ class Primitive:
     def partial(self, index: int, /, *operands: Any, **_: Any) -> Partial | None:
         """The derivative in operand `index`, or None to have the backend differentiate `formula`.
 
-        If the primitive is linear in that operand, only its shape and dtype may be used.
+        If the primitive is linear in that operand, only its shape and dtype may be used. A forward
+        pass asks too, so all work belongs inside `push` and `pull`.
         """
         return None
 

@@ -87,8 +87,11 @@ class Norm(_Reduction):
         return xp.astype(xp.reshape(group_norm(x, self._axes()), self.output_shape(x)), x.dtype)
 
     def partial(self, index: int, x: Array) -> Partial:
-        length = namespace(x).real(self(x))
-        return self._slope(times(x, align(ratio(1.0, length), x)), 1.0)
+        def slope() -> Partial:
+            length = namespace(x).real(self(x))
+            return self._slope(times(x, align(ratio(1.0, length), x)), 1.0)
+
+        return Partial(lambda v: slope().push(v), lambda v: slope().pull(v))
 
 
 def _spread(scale: Scalar, x: Array) -> Scalar:
