@@ -11,6 +11,7 @@ from jax.extend.core import get_opaque_trace_state
 
 from bartorch._backends.base import Backend, Carry, Result
 from bartorch._backends.jax import kernels, rules
+from bartorch._backends.jax.loop import scan_until
 from bartorch._backends.primitive import Primitive
 from bartorch._backends.value import holds_code
 from bartorch._typing import Array, DType, Shape
@@ -99,12 +100,7 @@ class JaxBackend(Backend):
         rounds: int,
         finished: Callable[[Carry], Array | bool] | None = None,
     ) -> Carry:
-        def body(current: Carry, _: None) -> tuple[Carry, None]:
-            if finished is None:
-                return step(current), None
-            return jax.lax.cond(finished(current), lambda same: same, step, current), None
-
-        return jax.lax.scan(body, carry, length=rounds)[0]
+        return scan_until(step, carry, rounds, finished)
 
 
 backend = JaxBackend()

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from bartorch._backends.jax import kernels
+from bartorch._backends.jax import kernels, sharding
 from bartorch._backends.primitive import Primitive
 from bartorch._typing import Array
 
@@ -19,6 +19,8 @@ _carrier = core.Primitive("bartorch")
 @partial(jax.jit, static_argnums=0, inline=True)
 def bind(op: Primitive, *operands: Array) -> Array:
     """Applies `op`. An eager call is compiled too, which is JAX's fastest way to a buffer."""
+    if sharding.in_shard_map():
+        operands = sharding.varying_like(operands, operands)
     return _carrier.bind(*operands, op=op)
 
 

@@ -1,0 +1,49 @@
+"""A loop that can stop early, and still be differentiated, batched and sharded."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+
+from bartorch._backends.base import Carry
+from bartorch._backends.jax import sharding
+from bartorch._typing import Array
+
+
+def scan_until(
+    step: Callable[[Carry], Carry],
+    carry: Carry,
+    rounds: int,
+    finished: Callable[[Carry], Array | bool] | None,
+) -> Carry:
+    """A scan of `rounds` steps, which skips those after `finished`."""
+    if sharding.in_shard_map():
+        step, carry = sharding.with_steady_type(step, carry)
+
+    def body(current: Carry, _: None) -> tuple[Carry, None]:
+        if finished is None:
+            return step(current), None
+        all_done, waiting = _status(jnp.asarray(finished(current)))
+
+        def advance(before: Carry) -> Carry:
+            return jax.tree.map(lambda old, new: jnp.where(waiting, old, new), before, step(before))
+
+        return jax.lax.cond(all_done, lambda same: same, advance, current), None
+
+    return jax.lax.scan(body, carry, length=rounds)[0]
+
+
+@custom_vmap
+def _status(done: Array) -> tuple[Array, Array]:
+    """Whether a whole batch is done, and whether this item must wait for the rest of it.
+
+    A `cond` on each item's own flag would take both branches under `vmap`, and so never skip.
+    """
+    return done, jnp.zeros_like(done)
+
+
+@_status.def_vmap
+def _batch_status(size: int, batched: Any, done: Array) -> Any:
+    return (_status(jnp.all(done))[0], done), (False, True)
