@@ -3,7 +3,7 @@ import pytest
 
 from bartorch import _native
 
-from support.backends import BACKENDS
+from support.backends import BACKENDS, FRAMEWORKS
 
 
 @pytest.fixture(params=BACKENDS)
@@ -12,7 +12,7 @@ def backend(request):
     return BACKENDS[request.param]
 
 
-@pytest.fixture(params=["torch", "jax", "jit"])
+@pytest.fixture(params=FRAMEWORKS)
 def framework(request):
     """The backends that have `grad`, `jvp` and `vmap`."""
     return BACKENDS[request.param]

@@ -1,4 +1,9 @@
-"""The array libraries, behind one interface for tests."""
+"""The array libraries, behind one interface for tests.
+
+`BARTORCH_TEST_GPU=1` adds torch and JAX on the first GPU, whose tests fail if there is none.
+"""
+
+import os
 
 import array_api_strict
 import jax
@@ -6,6 +11,10 @@ import numpy as np
 import torch
 
 jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_default_device", "cpu")
+# JAX would otherwise take most of a GPU's memory, and leave torch too little.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 class NumPy:
@@ -35,11 +44,14 @@ class NumPy:
 class Torch(NumPy):
     name = "torch"
 
+    def __init__(self, device="cpu"):
+        self.device = device
+
     def asarray(self, values):
-        return torch.from_numpy(np.array(values))
+        return torch.from_numpy(np.array(values)).to(self.device)
 
     def owns(self, x):
-        return isinstance(x, torch.Tensor)
+        return isinstance(x, torch.Tensor) and x.device.type == self.device
 
     def to_numpy(self, x):
         return x.detach().resolve_conj().resolve_neg().cpu().numpy()
@@ -58,11 +70,17 @@ class Torch(NumPy):
 class Jax(NumPy):
     name = "jax"
 
+    def __init__(self, platform="cpu"):
+        self.platform = platform
+
     def asarray(self, values):
-        return jax.numpy.asarray(np.array(values))
+        device = None if self.platform == "cpu" else jax.devices(self.platform)[0]
+        return jax.device_put(np.array(values), device)
 
     def owns(self, x):
-        return isinstance(x, jax.Array)
+        if isinstance(x, jax.core.Tracer):
+            return True
+        return isinstance(x, jax.Array) and {d.platform for d in x.devices()} == {self.platform}
 
     def vmap(self, function, in_axes=0):
         return jax.vmap(function, in_axes)
@@ -97,3 +115,8 @@ class Strict(NumPy):
 
 
 BACKENDS = {backend.name: backend for backend in (NumPy(), Torch(), Jax(), JittedJax(), Strict())}
+if os.environ.get("BARTORCH_TEST_GPU", "0") not in ("", "0"):
+    BACKENDS |= {"torch-gpu": Torch("cuda"), "jax-gpu": Jax("gpu"), "jit-gpu": JittedJax("gpu")}
+
+#: The backends that have `grad`, `jvp` and `vmap`.
+FRAMEWORKS = [key for key, backend in BACKENDS.items() if hasattr(backend, "grad")]
