@@ -130,7 +130,7 @@ class Regularizer(Value):
 
     def rewind(self) -> None:
         """Restarts the shifts that calls without `iteration` take."""
-        self._memo_calls[0] = 0
+        self._calls()[0] = 0
 
     def to_bart(self, ndim: int) -> str:
         """The `-R` string of this term on an image of `ndim` axes, as `from_bart` reads it.
@@ -151,10 +151,9 @@ class Regularizer(Value):
             del vars(term)["_gradient"]  # so that it equals a term that was made this way
         return term
 
-    @cached_property
-    def _memo_calls(self) -> list[int]:
-        """The index of the next call, in a list that the term's stand-ins can share."""
-        return [0]
+    def _calls(self) -> list[int]:
+        """The index of the next call, in a list that copies of the term can share."""
+        return vars(self).setdefault("_memo_calls", [0])
 
     @property
     def _name(self) -> str:
@@ -261,7 +260,7 @@ class Regularizer(Value):
                 "differentiated call cannot do. Pass iteration=k, which may be traced, or make the "
                 f"term with {self._steady}"
             )
-        calls = self._memo_calls
+        calls = self._calls()
         calls[0] += 1
         return calls[0] - 1
 

@@ -17,7 +17,9 @@ _BARE = frozenset({torch.Tensor, torch.nn.Parameter, float, tuple})
 def evaluate(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:
     """Runs the kernel on a CPU and the formula elsewhere."""
     first = operands[0]
-    if primitive.kernel is None or not first.is_cpu or not primitive.kernel_suits(*operands):
+    # TorchScript and ONNX know only torch's own operators.
+    native = primitive.kernel is not None and first.is_cpu and not torch.jit.is_tracing()
+    if not (native and primitive.kernel_suits(*operands)):
         return backend_of(first).apply_formula(primitive, operands)
     shape = primitive.output_shape(*operands)
     if _is_watched(operands):
@@ -28,11 +30,7 @@ def evaluate(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:
 
 def _is_watched(operands: Sequence[Array]) -> bool:
     """Whether a tracer or a tensor subclass must see the call, and would miss a write to memory."""
-    return (
-        not _BARE.issuperset(map(type, operands))
-        or has_torch_function(operands)
-        or torch.jit.is_tracing()
-    )
+    return not _BARE.issuperset(map(type, operands)) or has_torch_function(operands)
 
 
 def _run(
