@@ -4,7 +4,7 @@ import pytest
 import bartorch
 from bartorch._backends import backend_named
 from bartorch._ops.shrink import Shrink
-from bartorch._ops.wavelet import FAMILIES, WaveletShrink, transform_pair
+from bartorch._ops.wavelet import FAMILIES, Lifting, WaveletShrink, transform_pair
 
 from support import DTYPES, assert_close, random_array, tolerance
 
@@ -19,8 +19,8 @@ LAYOUTS = [
     ((35, 8), (-2,)),
     ((37, 50), (-2,)),
     ((34, 9, 41), (-3, -2, -1)),
-    ((66, 3, 7, 31), (-4, -2, -1)),
-    ((5, 33, 2, 4, 35), (-5, -4, -2)),
+    ((66, 2, 3, 31), (-4, -2, -1)),
+    ((2, 33, 2, 2, 5), (-5, -4, -2)),
 ]
 
 
@@ -28,8 +28,8 @@ def pair_for(family, shape, axes):
     return transform_pair(family, axes, tuple(shape[axis] for axis in axes))
 
 
-def by_formula(primitive, x, shift):
-    return NUMPY.apply_formula(primitive, (x.astype(np.result_type(x, np.float64)), shift))
+def by_formula(primitive, x, *others):
+    return NUMPY.apply_formula(primitive, (x.astype(np.result_type(x, np.float64)), *others))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -72,6 +72,14 @@ def test_the_fused_threshold_equals_its_three_steps(
     shrunk = NUMPY.apply_formula(shrink, (by_formula(analysis, x, shift), t))
     result = WaveletShrink(analysis, shrink, synthesis)(x, t.astype(x.real.dtype), shift)
     assert_close(result, by_formula(synthesis, shrunk, shift), tolerance(dtype))
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+@pytest.mark.parametrize(("shape", "axes"), LAYOUTS)
+def test_lifting_equals_its_formula(isa, inverse, shape, axes, rng):
+    for dtype in DTYPES:
+        lifting, x = Lifting(axes, inverse), random_array(rng, shape, dtype)
+        assert_close(lifting(x), by_formula(lifting, x), tolerance(dtype))
 
 
 @pytest.mark.parametrize("shape", [(200_001,), (301, 299), (3, 150, 201)])

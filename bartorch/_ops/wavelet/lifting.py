@@ -17,6 +17,8 @@ _LAST_LEVEL = 32
 class Lifting(Primitive):
     """x ↦ its coefficients over `axes`, each of length 2 or more, with the low ones first."""
 
+    kernel = "wavelet_lifting"
+
     axes: Axes
     inverse: bool = False
 

@@ -1,0 +1,42 @@
+"""The three ways into bartorch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import torch
+
+from benchmarks.timing import best_time
+
+jax.config.update("jax_enable_x64", True)
+
+
+class Library(NamedTuple):
+    asarray: Callable
+    compile: Callable
+
+    def time(self, function, *arrays, **options):
+        compiled = self.compile(function)
+        return best_time(lambda: compiled(*arrays), **options)
+
+    def result(self, function, *arrays):
+        return np.asarray(self.compile(function)(*arrays))
+
+
+def _jitted(function):
+    compiled = jax.jit(function)
+    return lambda *arrays: compiled(*arrays).block_until_ready()
+
+
+LIBRARIES = {
+    "NumPy": Library(np.asarray, lambda function: function),
+    "torch": Library(torch.from_numpy, lambda function: function),
+    "JAX": Library(jax.numpy.asarray, _jitted),
+}
+
+
+def require_agreement(label, ours, theirs, rtol=1e-4):
+    error = np.linalg.norm((ours - theirs).ravel()) / np.linalg.norm(theirs.ravel())
+    if not error <= rtol:
+        raise AssertionError(f"{label}: the results differ by {error:.2g}")
