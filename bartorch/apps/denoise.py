@@ -10,17 +10,23 @@ from bartorch.optim.problem import Terms, as_terms
 
 
 def denoise(
-    image: Array, regularizers: Terms, *, solver: str | None = None, **settings: Any
+    image: Array,
+    regularizers: Terms,
+    *,
+    solver: str | None = None,
+    progress: bool = False,
+    **settings: Any,
 ) -> Array:
     """argmin ½‖x − image‖² + Σ terms.
 
     For one term on the image itself, this is its prox, with its first shift. Other terms go to the
     solver that `optim.choose_solver` picks, or to the one named, with `settings` such as `maxiter`
-    and `tol`.
+    and `tol`. `progress` shows that solver's bar on standard error.
     """
     terms = as_terms(regularizers, "denoise", "regularizers")
     shape = tuple(as_floating(image, "denoise", "image").shape)
     has_prox = len(terms) == 1 and terms[0].transform_is_identity(shape)
     if has_prox and solver is None and not settings:
         return terms[0].attached().prox(image, 1.0, image_shape=shape, iteration=0)
-    return choose_solver(terms, shape, solver, **settings)(image, Identity(shape))
+    method = choose_solver(terms, shape, solver, **settings)
+    return method.solve(image, Identity(shape), progress=progress).x
