@@ -11,11 +11,21 @@ from bartorch.linop import LinearOperator
 from bartorch.optim.base import State
 from bartorch.optim.problem import Problem, Terms, at_least_one
 from bartorch.optim.scalars import carried, choose, dot, epsilon, read
-from bartorch.optim.splitting import DEFAULT_TOL, Splitting, SplittingSolver, Unknowns
+from bartorch.optim.splitting import DEFAULT_TOL, SplittingSolver, Unknowns
 
-_RELAXATION = 1.6
-_BALANCE = 1.0
+_RELAXATION = 1.5
+_RHO_GAIN = 1.5
 _CG_STEPS = 2
+
+
+class _Search(NamedTuple):
+    """Conjugate gradients between two steps."""
+
+    unknowns: Unknowns
+    descent: Array
+    residual: Unknowns
+    direction: Unknowns
+    energy: Scalar  # of the previous residual, or 0 to start afresh
 
 
 class _Memory(NamedTuple):
@@ -30,7 +40,16 @@ class _Memory(NamedTuple):
 @final
 @dataclass(frozen=True, init=False)
 class ADMM(SplittingSolver):
-    """Minimises ½‖Ax − y‖² plus any terms."""
+    """Minimises ½‖Ax − y‖² plus any terms, as penalties gⱼ(Gⱼx). A round is
+
+    1. `cg_maxiter` steps of conjugate gradients, from the current x, on
+       (AᴴA + Σ ρⱼGⱼᴴGⱼ)x = Aᴴy + Σ Gⱼᴴ(ρⱼzⱼ − pⱼ). Each applies AᴴA once, and nothing else does.
+    2. For each penalty, v = α·Gx + (1 − α)·z + p/ρ, z ← prox(v, 1/ρ) and p ← ρ·(v − z).
+
+    `rho=None` gives each penalty its own ρ, which follows the solve. The rounds stop at `tol`, or
+    after `maxiter`; None is 1000, with a warning if they do not suffice. With a shifting term or a
+    denoiser all `maxiter` rounds run, None is 100, and α is 1 rather than 1.5.
+    """
 
     rho: Scalar | None = traced(optional(positive), default=None)
     cg_maxiter: int = static(at_least_one, default=_CG_STEPS)
@@ -65,70 +84,64 @@ class ADMM(SplittingSolver):
         return State(problem, setup, x, memory)
 
     def _advance(self, state: State) -> State:
-        setup, memory = state.setup, state.memory
+        setup, memory, alpha = state.setup, state.memory, self._relaxation(state, _RELAXATION)
         rhos = tuple(map(read, memory.rho))
-        unknowns, descent = self._minimise(state, rhos)
+        unknowns, descent, *_ = _minimise(state, rhos, self.cg_maxiter)
         zs, ps, next_rhos, gaps, forces = [], [], [], [], []
         for split, z, p, rho in zip(setup.splits, memory.z, memory.p, rhos, strict=True):
             transformed = split.forward(unknowns)
-            v = combine((_RELAXATION, transformed), (1 - _RELAXATION, z), (1 / rho, p))
-            z = self._prox(state, split, v, rho)
-            p = combine((rho, v), (-rho, z))
+            v = combine((alpha, transformed), (1 - alpha, z), (1 / rho, p))
+            zs.append(z := self._prox(state, split, v, rho))
+            ps.append(p := combine((rho, v), (-rho, z)))
+            gaps.append(gap := combine((1.0, transformed), (-1.0, z)))
             if self.rho is None:
-                rho = split.balanced(rho, p, z, _BALANCE)
-            gap = combine((1.0, transformed), (-1.0, z))
-            zs.append(z)
-            ps.append(p)
+                rho = split.balanced(rho, p, z, _RHO_GAIN)
             next_rhos.append(rho)
-            gaps.append(gap)
-            forces.append((-1.0, combine((1.0, p), (rho, gap))))
-        residual = tuple(combine(*terms) for terms in setup.gather([(1.0, descent)], forces))
+            forces.append((-1.0, split.adjoint(combine((1.0, p), (rho, gap)))))
+        residual = setup.gather((1.0, descent), forces)
         return state._replace(
             x=unknowns[0],
             memory=_Memory(unknowns[1:], descent, residual, tuple(zs), tuple(ps), tuple(next_rhos)),
-            converged=self._has_converged(state, residual, gaps),
+            converged=self._has_converged(state, descent, residual, gaps),
         )
 
-    def _minimise(self, state: State, rhos: tuple[Scalar, ...]) -> tuple[Unknowns, Array]:
-        """Conjugate gradients on AᴴA + Σ ρⱼGⱼᴴGⱼ, from the current unknowns."""
-        setup: Splitting = state.setup
-        steps = setup.safe_steps(1.0, rhos)
-        unit = ratio(1.0, setup.size)
-        noise = (100 * epsilon(state.x)) ** 2 * steps[0]
 
-        def step(carry):
-            unknowns, descent, residual, direction, last = carry
-            energy = sum(t * dot(r, r, unit) for t, r in zip(steps, residual, strict=True))
-            clear = energy > noise
-            beta = choose(clear, ratio(energy, read(last)), 0.0)
-            direction = tuple(
-                combine((t, r), (beta, d))
-                for t, r, d in zip(steps, residual, direction, strict=True)
-            )
-            normal = state.problem.gram(direction[0])
-            parts = [(rho, s.forward(direction)) for rho, s in zip(rhos, setup.splits, strict=True)]
-            image = [combine(*terms) for terms in setup.gather([(1.0, normal)], parts)]
-            curvature = sum(dot(d, m, unit) for d, m in zip(direction, image, strict=True))
-            alpha = choose(clear, ratio(energy, curvature), 1.0)
-            return (
-                tuple(
-                    combine((1.0, x), (alpha, d)) for x, d in zip(unknowns, direction, strict=True)
-                ),
-                combine((1.0, descent), (-alpha, normal)),
-                tuple(combine((1.0, r), (-alpha, m)) for r, m in zip(residual, image, strict=True)),
-                direction,
-                choose(clear, energy, 0.0),
-            )
+def _minimise(state: State, rhos: tuple[Scalar, ...], count: int) -> _Search:
+    """`count` steps on a round's linear system, preconditioned by a safe step for each unknown."""
+    setup, memory = state.setup, state.memory
+    steps, unit = setup.safe_steps(1.0, rhos), 1 / setup.size
+    noise = (32 * epsilon(state.x)) ** 2 * steps[0]
 
-        memory = state.memory
-        carry = (
-            (state.x, *memory.auxiliary),
-            memory.descent,
-            memory.residual,
-            memory.residual,
-            carried(0.0, state.x),
+    def improve(search: _Search) -> _Search:
+        energy = sum(t * dot(r, r, unit) for t, r in zip(steps, search.residual, strict=True))
+        # Coefficients fitted to rounding error would make a derivative grow without bound, so from
+        # there on this is gradient descent with the safe steps.
+        is_clear = energy > noise
+        beta = ratio(energy, choose(is_clear, read(search.energy), 0.0))
+        direction = tuple(
+            combine((t, r), (beta, d))
+            for t, r, d in zip(steps, search.residual, search.direction, strict=True)
         )
-        return backend_of(state.x).loop(step, carry, self.cg_maxiter)[:2]
+        on_data = state.problem.gram(direction[0])
+        on_terms = zip(rhos, (split.normal(direction) for split in setup.splits), strict=True)
+        image = setup.gather((1.0, on_data), on_terms)
+        curvature = sum(dot(d, m, unit) for d, m in zip(direction, image, strict=True))
+        stride = choose(is_clear, ratio(energy, choose(is_clear, curvature, 0.0)), 1.0)
+        return _Search(
+            _moved(search.unknowns, stride, direction),
+            combine((1.0, search.descent), (-stride, on_data)),
+            _moved(search.residual, -stride, image),
+            direction,
+            choose(is_clear, energy, 0.0),
+        )
+
+    unknowns, residual = (state.x, *memory.auxiliary), memory.residual
+    first = _Search(unknowns, memory.descent, residual, residual, carried(0.0, state.x))
+    return backend_of(state.x).loop(improve, first, count)
+
+
+def _moved(unknowns: Unknowns, stride: Scalar, direction: Unknowns) -> Unknowns:
+    return tuple(combine((1.0, x), (stride, d)) for x, d in zip(unknowns, direction, strict=True))
 
 
 def admm(

@@ -11,7 +11,7 @@ from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import LinearOperator
 from bartorch.optim.base import Solver, State
 from bartorch.optim.problem import Problem
-from bartorch.optim.scalars import carried, choose, constant, dot, epsilon, larger, length, read
+from bartorch.optim.scalars import carried, choose, dot, epsilon, read
 
 
 @final
@@ -39,7 +39,7 @@ class CG(Solver):
         x = problem.start
         residual = combine((1.0, problem.first_descent()), self._weighted(-x))
         # Inner products are taken in this unit, so that data of any size keep them in range.
-        unit = constant(ratio(1.0, larger(length(problem.rhs), length(residual))))
+        unit = 1 / problem.size(residual)
         energy = carried(dot(residual, residual, unit), x)
         return State(problem, unit, x, (residual, residual, energy))
 

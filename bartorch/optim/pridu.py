@@ -11,10 +11,11 @@ from bartorch.linop import LinearOperator
 from bartorch.optim.base import State
 from bartorch.optim.problem import Problem, Terms
 from bartorch.optim.scalars import carried, hypot, length, read, root
-from bartorch.optim.splitting import DEFAULT_TOL, SplittingSolver, Unknowns
+from bartorch.optim.splitting import DEFAULT_TOL, Splitting, SplittingSolver, Unknowns
 
-_BALANCE = 1.0
-_DATA = 0.3
+_RELAXATION = 1.7
+_SIGMA_GAIN = 1.0
+_DATA_GAIN = 0.3
 
 
 class _Memory(NamedTuple):
@@ -28,7 +29,16 @@ class _Memory(NamedTuple):
 @final
 @dataclass(frozen=True, init=False)
 class PRIDU(SplittingSolver):
-    """Minimises ½‖Ax − y‖² plus any terms."""
+    """Minimises ½‖Ax − y‖² plus any terms, as penalties gⱼ(Gⱼx), with one AᴴA in each round:
+
+    1. d ← d + α·σ₀/(1 + σ₀)·(Aᴴ(Ax̄ − y) − d).
+    2. For each penalty, p ← p + α·σ·(Gx̄ − prox(Gx̄ + p/σ, 1/σ)).
+    3. With f = d + Σ Gⱼᴴpⱼ, x̄ ← x − 2τ·f and x ← x − α·τ·f.
+
+    `step=None` gives each penalty its own σ, which follows the solve, and the longest safe τ. A
+    `step` sets τ and every σ to √step, which needs step·‖AᴴA + Σ GⱼᴴGⱼ‖ ≤ 1. The rounds stop as
+    those of `ADMM` do. α is 1.7, or 1 with a shifting term or a denoiser.
+    """
 
     step_size: Scalar | None = traced(optional(positive), argument="step", default=None)
 
@@ -53,43 +63,42 @@ class PRIDU(SplittingSolver):
         memory = _Memory(unknowns[1:], unknowns, zeros(x), p, tuple(carried(s, x) for s in sigma))
         return State(problem, setup, x, memory)
 
-    def _steps(self, state: State, sigmas: tuple[Scalar, ...]) -> tuple[Scalar, tuple[Scalar, ...]]:
-        """The dual step of the data term, and the primal step of each unknown."""
-        if self.step_size is not None:
-            return root(self.step_size), (root(self.step_size),) * len(state.memory.ahead)
-        stiffness = sum(
-            (s / split.parity for s, split in zip(sigmas, state.setup.splits, strict=True)), 0.01
-        )
-        on_data = _DATA * root(stiffness)
-        return on_data, state.setup.safe_steps(on_data, sigmas)
-
     def _advance(self, state: State) -> State:
         problem, setup, memory = state.problem, state.setup, state.memory
-        sigmas = tuple(map(read, memory.sigma))
-        on_data, steps = self._steps(state, sigmas)
-        share, normal = on_data / (1 + on_data), problem.gram(memory.ahead[0])
-        data_force = combine((1 - share, memory.data_force), (share, normal), (-share, problem.rhs))
-        ps, next_sigmas, gaps = [], [], []
+        alpha, sigmas = self._relaxation(state, _RELAXATION), list(map(read, memory.sigma))
+        on_data = self._data_step(setup, sigmas)
+        normal = problem.gram(memory.ahead[0])
+        lag = combine((1.0, normal), (-1.0, problem.rhs), (-1.0, memory.data_force))
+        data_force = combine((1.0, memory.data_force), (alpha * on_data / (1 + on_data), lag))
+        ps, next_sigmas, gaps, parts = [], [], [], []
         for split, p, sigma in zip(setup.splits, memory.p, sigmas, strict=True):
             transformed = split.forward(memory.ahead)
-            v = combine((1.0, transformed), (1 / sigma, p))
-            z = self._prox(state, split, v, sigma)
-            p = combine((sigma, v), (-sigma, z))
-            ps.append(p)
-            next_sigmas.append(
-                split.balanced(sigma, p, z, _BALANCE) if self.step_size is None else sigma
-            )
-            gaps.append(combine((1.0, transformed), (-1.0, z)))
-        forces = [combine(*t) for t in setup.gather([(1.0, data_force)], [(1.0, p) for p in ps])]
+            z = self._prox(state, split, combine((1.0, transformed), (1 / sigma, p)), sigma)
+            gaps.append(gap := combine((1.0, transformed), (-1.0, z)))
+            ps.append(p := combine((1.0, p), (alpha * sigma, gap)))
+            if self.step_size is None:
+                sigma = split.balanced(sigma, p, z, _SIGMA_GAIN)
+            next_sigmas.append(sigma)
+            parts.append((1.0, split.adjoint(p)))
+        forces = setup.gather((1.0, data_force), parts)
+        steps = (on_data,) * len(forces)
+        if self.step_size is None:
+            steps = setup.safe_steps(self._data_step(setup, next_sigmas), next_sigmas)
         moves = list(zip((state.x, *memory.auxiliary), steps, forces, strict=True))
-        x, *auxiliary = (combine((1.0, x), (-step, force)) for x, step, force in moves)
-        ahead = tuple(combine((1.0, x), (-2 * step, force)) for x, step, force in moves)
-        lag = combine((1.0, normal), (-1.0, problem.rhs), (-1.0, data_force))
+        x, *auxiliary = (combine((1.0, x), (-alpha * tau, force)) for x, tau, force in moves)
+        ahead = tuple(combine((1.0, x), (-2 * tau, force)) for x, tau, force in moves)
         return state._replace(
             x=x,
             memory=_Memory(tuple(auxiliary), ahead, data_force, tuple(ps), tuple(next_sigmas)),
-            converged=self._has_converged(state, [*forces, lag], gaps),
+            converged=self._has_converged(state, data_force, (*forces, lag), gaps),
         )
+
+    def _data_step(self, setup: Splitting, sigmas: list[Scalar]) -> Scalar:
+        """σ₀. Like momentum, a small one lets a weakly regularized solve take long steps."""
+        if self.step_size is not None:
+            return root(read(self.step_size))
+        pairs = zip(sigmas, setup.splits, strict=True)
+        return _DATA_GAIN * root(sum((sigma / split.parity for sigma, split in pairs), 0.01))
 
     def _overshoots(self, state: State, move: Array) -> bool | Array:
         if self.step_size is None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from bartorch._backends import backend_of, is_array, namespace
-from bartorch._checks import as_complex, as_floating, beside, integer, require_shape
+from bartorch._checks import as_complex, as_floating, beside, integer, nonnegative, require_shape
 from bartorch._ops.vector import combine, norm
 from bartorch._typing import Array, Scalar
 from bartorch.linop import LinearOperator
-from bartorch.optim.scalars import choose, read
+from bartorch.optim.scalars import choose, constant, larger, length, read
 from bartorch.priors import Regularizer
 
 Terms = Regularizer | Sequence[Regularizer] | None
@@ -43,6 +43,11 @@ class Problem(NamedTuple):
 
     def first_descent(self) -> Array:
         return self.rhs if self.x0 is None else self.descent(self.x0)
+
+    def size(self, descent: Array) -> Scalar:
+        """What residuals are measured against, from the first descent; never 0."""
+        size = constant(larger(length(self.rhs), length(descent)))
+        return choose(size == 0, 1.0, size)
 
     def misfit(self, x: Array) -> Array:
         """‖Ax − y‖."""
@@ -93,3 +98,9 @@ def as_terms(regularizers: Any, owner: str, name: str) -> tuple[Regularizer, ...
 
 def at_least_one(value: Any, owner: str, name: str) -> int:
     return integer(value, owner, name, minimum=1)
+
+
+def as_tolerance(value: Any, owner: str, name: str) -> Scalar:
+    if is_array(value):
+        raise TypeError(f"{owner}: {name} must be a number, not an array")
+    return nonnegative(value, owner, name)

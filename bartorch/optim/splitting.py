@@ -9,24 +9,24 @@ from dataclasses import dataclass
 from typing import NamedTuple, final
 
 from bartorch._backends import Value, backend_of, static, traced
-from bartorch._checks import integer, nonnegative, optional
+from bartorch._checks import integer, optional
 from bartorch._ops.vector import combine, ratio
 from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import LinearOperator
 from bartorch.optim.base import Solver, State
-from bartorch.optim.problem import Problem, as_terms, squared_norm
+from bartorch.optim.problem import Problem, as_terms, as_tolerance, squared_norm
 from bartorch.optim.scalars import choose, clip, constant, epsilon, hypot, larger, length, root
 from bartorch.priors import Function, Regularizer
 
 Unknowns = tuple[Array, ...]  # the image, and then the terms' auxiliary variables
 
-DEFAULT_TOL = 1e-4
+DEFAULT_TOL = 3e-4
 _ROUND_LIMIT = 1000
 _FIXED_ROUNDS = 100
-# Values of ρ‖G‖²/‖A‖²: where it starts, its range, and where it stays for a denoiser.
+# The stiffness ρ‖G‖²/‖A‖² at the start, and for a denoiser throughout.
 _FIRST_STIFFNESS = 0.3
-_STIFFNESS_RANGE = (1e-3, 1e3)
 _DENOISER_STIFFNESS = 0.5
+_BALANCE_RANGE = (1e-4, 1e3)
 
 
 @final
@@ -42,6 +42,8 @@ class Split(Value):
     slots: tuple[int, ...] = static()
     blocks: tuple[LinearOperator, ...]
     norms: tuple[Scalar, ...]
+    #: GᴴG, if G is one block.
+    gram: LinearOperator | None
     #: ‖A‖²/‖G‖², at which ρ makes the penalty as stiff as the data term.
     parity: Scalar
 
@@ -49,18 +51,32 @@ class Split(Value):
         parts = [block(unknowns[slot]) for slot, block in zip(self.slots, self.blocks, strict=True)]
         return parts[0] if len(parts) == 1 else combine(*((1.0, part) for part in parts))
 
+    def adjoint(self, v: Array) -> list[Array]:
+        """Gᴴv, for each slot."""
+        return [block.adjoint(v) for block in self.blocks]
+
+    def normal(self, unknowns: Unknowns) -> list[Array]:
+        """GᴴGX, for each slot."""
+        if self.gram is None:
+            return self.adjoint(self.forward(unknowns))
+        return [self.gram(unknowns[self.slots[0]])]
+
     def first_rho(self) -> Scalar:
         return self.parity * (_FIRST_STIFFNESS if self.adapts else _DENOISER_STIFFNESS)
 
     def balanced(self, rho: Scalar, p: Array, z: Array, gain: float) -> Scalar:
-        """ρ, moved half way on a log scale to where ρ·z is `gain` times as long as p."""
+        """ρ, moved half way on a log scale to the stiffness gain·(‖p‖/‖z‖/parity)^⅔.
+
+        ρ = ‖p‖/‖z‖ weighs the two halves of a round's error alike, and would suit exact rounds.
+        Inexact ones do better nearer to parity.
+        """
         if not self.adapts:
             return rho
-        low, high = _STIFFNESS_RANGE
-        pull, hold = gain * length(p), rho * length(z)
-        change = choose(pull > 4 * hold, 4.0, ratio(pull, hold))
-        change = choose(pull + hold == 0, 1.0, larger(change, 0.25))
-        return clip(rho * root(change), low * self.parity, high * self.parity)
+        low, high = _BALANCE_RANGE
+        pull, hold = length(p), self.parity * length(z)
+        balance = choose(pull > high * hold, high, larger(ratio(pull, hold), low))
+        change = clip(gain * self.parity * balance ** (2 / 3) / rho, 0.25, 4.0)
+        return rho * choose((pull + hold > 0) & (change > 0), change**0.5, 1.0)  # never NaN
 
 
 class Splitting(NamedTuple):
@@ -68,22 +84,20 @@ class Splitting(NamedTuple):
 
     splits: tuple[Split, ...]
     lipschitz: Scalar  # ‖AᴴA‖
-    size: Scalar  # of the data term's gradient, which residuals are measured against
+    size: Scalar  # see `Problem.size`
 
     def gather(
-        self, on_image: Iterable[tuple[Scalar, Array]], parts: Iterable[tuple[Scalar, Array]]
-    ) -> list[list[tuple[Scalar, Array]]]:
-        """For each unknown, the summands of `on_image` + Σ aⱼ·Gⱼᴴvⱼ, from the parts (aⱼ, vⱼ)."""
-        summands = {0: list(on_image)}
-        backend = backend_of(summands[0][0][1])
-        is_real = not backend.is_complex(summands[0][0][1])
-        for split, (factor, v) in zip(self.splits, parts, strict=True):
-            for slot, block in zip(split.slots, split.blocks, strict=True):
-                back = block.adjoint(v)
-                if is_real and backend.is_complex(back):  # a real image stays real under an FFT
-                    back = backend.xp.real(back)
-                summands.setdefault(slot, []).append((factor, back))
-        return [summands[slot] for slot in range(len(summands))]
+        self, on_image: tuple[Scalar, Array], parts: Iterable[tuple[Scalar, list[Array]]]
+    ) -> Unknowns:
+        """For each unknown, the sum of `on_image` and the splits' parts, each times its factor."""
+        backend, summands = backend_of(on_image[1]), {0: [on_image]}
+        is_real = not backend.is_complex(on_image[1])
+        for split, (factor, arrays) in zip(self.splits, parts, strict=True):
+            for slot, array in zip(split.slots, arrays, strict=True):
+                if is_real and backend.is_complex(array):  # a real image stays real under an FFT
+                    array = backend.xp.real(array)
+                summands.setdefault(slot, []).append((factor, array))
+        return tuple(combine(*summands[slot]) for slot in range(len(summands)))
 
     def safe_steps(self, on_data: Scalar, rhos: Sequence[Scalar]) -> tuple[Scalar, ...]:
         """A step for each unknown, whose inverses together bound on_data·AᴴA + Σ ρⱼGⱼᴴGⱼ."""
@@ -100,7 +114,7 @@ class SplittingSolver(Solver):
 
     regularizers: tuple[Regularizer, ...] = traced(as_terms)
     maxiter: int | None = static(optional(integer), default=None)
-    tol: Scalar = traced(nonnegative, default=DEFAULT_TOL)
+    tol: Scalar = traced(as_tolerance, default=DEFAULT_TOL)
 
     def output(self, state: State) -> Array:
         """The image, moved onto any constraints, which the rounds meet only in the limit."""
@@ -123,13 +137,17 @@ class SplittingSolver(Solver):
     def _must_converge(self, shape: Shape) -> bool:
         return self.maxiter is None and self._stops_early(shape)
 
+    def _relaxation(self, state: State, factor: float) -> float:
+        """Over-relaxation helps with a true prox, but amplifies one that varies or is none."""
+        return factor if self._stops_early(state.x.shape) else 1.0
+
     def _penalties(self, shape: Shape) -> Iterator[tuple[Regularizer, int, Function]]:
         for term in self.regularizers:
             for index, penalty in enumerate(term.build(shape).penalties):
                 yield term, index, penalty.function
 
-    def _split(self, problem: Problem, gradient: Array) -> tuple[Splitting, Unknowns]:
-        """The splitting, and the unknowns at the start, where the data term has this gradient."""
+    def _split(self, problem: Problem, descent: Array) -> tuple[Splitting, Unknowns]:
+        """The splitting, and the unknowns at the start, where the data term has this descent."""
         x, lipschitz = problem.start, problem.lipschitz()
         backend, unknowns, splits = backend_of(x), [x], []
         for number, term in enumerate(self.regularizers):
@@ -146,9 +164,9 @@ class SplittingSolver(Solver):
                 function = penalty.function
                 adapts = function.uses_step and (function.shifts or term.settles(x.shape))
                 parity = lipschitz / sum(norm * norm for norm in norms)
-                splits.append(Split(number, index, adapts, slots, blocks, norms, parity))
-        size = constant(larger(length(problem.rhs), length(gradient)))
-        return Splitting(tuple(splits), lipschitz, size), tuple(unknowns)
+                gram = blocks[0].gram() if len(blocks) == 1 else None
+                splits.append(Split(number, index, adapts, slots, blocks, norms, gram, parity))
+        return Splitting(tuple(splits), lipschitz, problem.size(descent)), tuple(unknowns)
 
     def _prox(self, state: State, split: Split, v: Array, rho: Scalar) -> Array:
         return self.regularizers[split.term].penalty_prox(
@@ -156,16 +174,18 @@ class SplittingSolver(Solver):
         )
 
     def _has_converged(
-        self, state: State, imbalance: Iterable[Array], gaps: Iterable[Array]
+        self, state: State, data_force: Array, imbalance: Iterable[Array], gaps: Iterable[Array]
     ) -> bool | Array:
-        """Whether the forces on the unknowns cancel and each z is Gx, to within `tol`."""
+        """Whether the forces on the unknowns cancel and each z is GX, to within `tol`."""
         if not self._stops_early(state.x.shape):
             return False
         setup = state.setup
         errors = [length(force) for force in imbalance]
         for split, gap in zip(setup.splits, gaps, strict=True):
             errors.append(root(split.parity) * root(setup.lipschitz) * length(gap))
-        return hypot(errors) <= larger(self.tol, 4 * epsilon(state.x)) * setup.size
+        # Weak terms pull little against the data, and take a finer balance to be felt in full.
+        fineness = clip(200 * length(data_force) / setup.size, 0.03, 1.0)
+        return hypot(errors) <= larger(self.tol * fineness, 4 * epsilon(state.x)) * setup.size
 
     def _objective(self, state: State) -> Array:
         x = self.output(state)
