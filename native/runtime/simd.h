@@ -204,6 +204,21 @@ V sqrt(V v) {
 #endif
 }
 
+/// a·b + c, fused wherever the instruction set can, whatever the compiler thinks of the loop.
+template <class V>
+[[gnu::always_inline]] inline V multiply_add(V a, V b, V c) {
+  [[maybe_unused]] constexpr bool single = sizeof(Scalar<V>) == 4;
+#if defined(__AVX512F__)
+  return single ? V(_mm512_fmadd_ps(__m512(a), __m512(b), __m512(c)))
+                : V(_mm512_fmadd_pd(__m512d(a), __m512d(b), __m512d(c)));
+#elif defined(__AVX2__)
+  return single ? V(_mm256_fmadd_ps(__m256(a), __m256(b), __m256(c)))
+                : V(_mm256_fmadd_pd(__m256d(a), __m256d(b), __m256d(c)));
+#else
+  return a * b + c;
+#endif
+}
+
 /// 1/√v to about an ulp, for positive finite `v`.
 template <class V>
 V inverse_sqrt(V v) {

@@ -6,6 +6,7 @@ The threshold t is real and constant within a batch item. The shift has one entr
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from bartorch._backends import Partial, Primitive, namespace
 from bartorch._ops.arrays import align, real_product, sum_to
@@ -13,15 +14,27 @@ from bartorch._ops.lowrank import spectral
 from bartorch._ops.lowrank.tiling import Shift, Tiling
 from bartorch._typing import Array, Namespace, Scalar
 
+_SMALL_WORK = 2**18
+_MOST_COLUMNS = 128
+_FEWEST_BLOCKS = 4
+
 
 @dataclass(frozen=True)
 class _OverBlocks(Tiling, Primitive):
-    pass
+    def kernel_suits(self, x: Array, /, *_: Any, **__: Any) -> bool:
+        # The kernel gives each block a SIMD lane. LAPACK is better for a few large ones.
+        columns, rows = sorted(self.matrix_shape(x.shape))
+        if rows * columns**2 <= _SMALL_WORK:
+            return True
+        items = math.prod(x.shape[axis] for axis in self.batch_axes(x.ndim))
+        return columns <= _MOST_COLUMNS and items * self.block_count(x.shape) >= _FEWEST_BLOCKS
 
 
 @dataclass(frozen=True)
 class BlockShrink(_OverBlocks):
     """(x, t, shift) ↦ x with each singular value σ of each block replaced by max(σ − t, 0)."""
+
+    kernel = "block_shrink"
 
     def formula(self, xp: Namespace, x: Array, t: Array, shift: Shift) -> Array:
         return self.average(partial(spectral.shrink, t=self.per_item(t, x)), [x], shift)
@@ -40,6 +53,8 @@ class BlockShrink(_OverBlocks):
 @dataclass(frozen=True)
 class BlockShrinkTangent(_OverBlocks):
     """(v, x, t, shift) ↦ the derivative of `BlockShrink` in x, applied to v."""
+
+    kernel = "block_shrink_tangent"
 
     def formula(self, xp: Namespace, v: Array, x: Array, t: Array, shift: Shift) -> Array:
         return self.average(partial(spectral.shrink_tangent, t=self.per_item(t, x)), [v, x], shift)
@@ -65,6 +80,8 @@ class BlockShrinkTangent(_OverBlocks):
 @dataclass(frozen=True)
 class BlockShrinkSlope(_OverBlocks):
     """(x, t, shift) ↦ the derivative of `BlockShrink` in t."""
+
+    kernel = "block_shrink_slope"
 
     def formula(self, xp: Namespace, x: Array, t: Array, shift: Shift) -> Array:
         return self.average(partial(spectral.shrink_slope, t=self.per_item(t, x)), [x], shift)
