@@ -127,6 +127,14 @@ class Backend:
     def stop_gradient(self, x: Array) -> Array:
         return x
 
+    def pullback(
+        self, function: Callable[[Array], Array], x: Array
+    ) -> tuple[Array, Callable[[Array], Array]]:
+        """`function(x)`, and the adjoint under Re⟨·,·⟩ of its derivative there."""
+        raise TypeError(
+            f"{self.name} cannot derive an adjoint; give it as a function, or use torch or JAX"
+        )
+
     def without_gradients(self) -> AbstractContextManager[object]:
         """A context in which nothing is recorded for a backward pass."""
         return nullcontext()

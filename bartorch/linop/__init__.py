@@ -1,5 +1,7 @@
 """Linear operators: forward models, and the transforms of terms."""
 
+from bartorch.linop.adapters import aslinearoperator
+from bartorch.linop.adjoint_check import dot_test
 from bartorch.linop.base import LinearOperator
 from bartorch.linop.basic import FFT, Diagonal, Identity, MultiplySum
 from bartorch.linop.blocks import BlockRow
@@ -18,4 +20,6 @@ __all__ = [
     "MultiplySum",
     "NoncartesianSense",
     "SymmetrizedGradient",
+    "aslinearoperator",
+    "dot_test",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,26 @@ class LinearOperator(Value):
 
     def _adjoint(self, y: Array, /) -> Array:
         raise NotImplementedError
+
+    @staticmethod
+    def from_callbacks(
+        oshape: Shape,
+        ishape: Shape,
+        forward: Callable[[Array], Array],
+        adjoint: Callable[[Array], Array] | None = None,
+        normal: Callable[[Array], Array] | None = None,
+        *,
+        backend: str | None = None,
+    ) -> LinearOperator:
+        """The operator with these functions for Ax, Aᴴy and AᴴAx. `dot_test` checks them.
+
+        Without `adjoint`, torch or JAX derives it from `forward`. The functions get the caller's
+        arrays, unless `backend` names their library as "numpy", "torch" or "jax": then any other
+        library's arrays reach them through the host, also inside a compiled JAX solve.
+        """
+        from bartorch.linop.callbacks import Callbacks  # which derives from this class
+
+        return Callbacks(oshape, ishape, forward, adjoint, normal, backend)
 
     @opaque
     def __call__(self, x: Array) -> Array:
@@ -100,11 +121,13 @@ class LinearOperator(Value):
             length = norm(image)
             return combine((ratio(1.0, length), image)), length
 
-        if like is None:
-            like = as_complex(next(arrays_in(self), np.float32(0)))
-        start = _scrambled(self.ishape, like)
+        start = _scrambled(self.ishape, self._sample_input() if like is None else like)
         carry = step((combine((ratio(1.0, norm(start)), start)), None))
         return backend_of(start).loop(step, carry, maxiter - 1)[1] ** 0.5
+
+    def _sample_input(self) -> Array:
+        """An array whose library, dtype and device suit the operator."""
+        return as_complex(as_floating(next(arrays_in(self), np.float32(0)), "A", "its array"))
 
     def _accept(self, x: Array, shape: Shape, name: str) -> Array:
         x = as_floating(x, type(self).__name__, name)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from bartorch._backends import namespace, static, traced
+from bartorch._backends import namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, as_shape, beside, restore_precision
 from bartorch._ops.coils import CoilConvolution
@@ -61,6 +61,7 @@ class Sense(LinearOperator):
                 f"shape {shape} are {layout}{remedy}"
             )
 
+    @opaque
     def normal(self, x: Array) -> Array:
         """AᴴAx. To apply it many times, keep `A.gram()`."""
         image = self._accept(x, self.ishape, "x")

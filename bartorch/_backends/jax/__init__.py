@@ -79,6 +79,12 @@ class JaxBackend(Backend):
     def stop_gradient(self, x: Array) -> Array:
         return jax.lax.stop_gradient(x)
 
+    def pullback(
+        self, function: Callable[[Array], Array], x: Array
+    ) -> tuple[Array, Callable[[Array], Array]]:
+        result, pull = jax.vjp(function, x)
+        return result, lambda v: jnp.conj(pull(jnp.conj(v))[0])
+
     def compile(self, function: Callable[..., Result]) -> Callable[..., Result]:
         def call(*arguments: Any) -> Result:
             # A user's function may read variables that have changed since it was last traced.

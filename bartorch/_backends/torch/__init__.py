@@ -1,6 +1,6 @@
 """torch: kernels run on CPU tensors through DLPack, inside an autograd function when needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -69,6 +69,12 @@ class TorchBackend(Backend):
 
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
+
+    def pullback(
+        self, function: Callable[[Array], Array], x: Array
+    ) -> tuple[Array, Callable[[Array], Array]]:
+        result, pull, *_ = torch.func.vjp(function, x)
+        return result, lambda v: pull(v)[0]
 
     def without_gradients(self) -> AbstractContextManager[object]:
         return torch.no_grad()
