@@ -57,6 +57,11 @@ def cartesian_scaling(y: Array, spatial_ndim: int, A: LinearOperator | None) -> 
     if 0 in y.shape:
         return backend.scalar(1.0, y)
     first_frame = y[(0,) * (y.ndim - spatial_ndim - 1) + (...,)]
+    if backend.is_plain(y) and backend.is_on_host(y):
+        # NumPy is done with this little work long before a compiler would be.
+        scale = _from_centre(backend.to_numpy(first_frame))
+        if scale > 0:
+            return backend.scalar(float(scale), y)
     return backend.compile(_from_centre_or_adjoint)(first_frame, y, A)
 
 
@@ -115,7 +120,7 @@ def _from_centre(kspace: Array) -> Array:
         inside.append(_indices(box, axis) < edges[axis])
     moduli = group_norm(box, (0,)) / math.sqrt(math.prod(space))
     moduli = xp.where(reduce(xp.logical_and, inside), moduli, math.inf)
-    return _brightness(moduli, reduce(xp.multiply, edges)) / gain
+    return _brightness(moduli, xp.prod(edges)) / gain
 
 
 def _centred(length: int) -> slice:
@@ -130,7 +135,7 @@ def _indices(x: Array, axis: int, count: int | None = None) -> Array:
     return backend.xp.reshape(values, (-1,) + (1,) * (-1 - axis))
 
 
-def _sampled_box(sampled: Array) -> list[Array]:
+def _sampled_box(sampled: Array) -> Array:
     """The edges of a centred box that grows along each axis in turn, the last one first.
 
     An axis stops for good when it would take in a hole. So the first hole to be reached stops one
@@ -139,22 +144,25 @@ def _sampled_box(sampled: Array) -> list[Array]:
     backend, ndim = backend_of(sampled), sampled.ndim
     xp, never = backend.xp, (_LARGEST_EDGE + 1) * ndim
     holes = ~sampled[..., _centred(sampled.shape[-1])]
-    arrivals, edges = [], []  # when each index is reached; edge e is tried at time e·ndim + turn
-    for turn, length in enumerate(reversed(sampled.shape)):
-        position = _indices(holes, -1 - turn) + _centred(length).start
-        edge = xp.maximum(length - 2 * position - 1, 2 * position + 2 - length)
-        arrivals.append(edge * ndim + turn)
-        edges.append(min(length, _LARGEST_EDGE))
-    reached = xp.where(holes, reduce(xp.maximum, arrivals), never)
-    centre_missing = xp.min(reached) < 2 * ndim
+    # Along each axis, the edge that first takes in each index. Edge e is tried at e·ndim + turn.
+    needed = np.ix_(*(_first_edges(length) for length in sampled.shape))
+    turns = np.arange(ndim)[::-1]
+    arrival = reduce(np.maximum, (e * ndim + turn for e, turn in zip(needed, turns, strict=True)))
+    arrival, turns, *needed = (backend.from_numpy(x, holes) for x in (arrival, turns, *needed))
 
-    for _ in range(ndim):
-        first = xp.min(reached)
-        for turn, arrival in enumerate(arrivals):
-            stops = (first < never) & (first % ndim == turn)
-            edges[turn] = xp.where(stops, first // ndim - 1, edges[turn])
-            reached = xp.where(stops & (arrival >= first), never, reached)
-    return [xp.where(centre_missing, 1, edge) for edge in reversed(edges)]
+    def stop_an_axis(edges: Array) -> Array:
+        reached = reduce(xp.logical_and, (e <= edges[axis] for axis, e in enumerate(needed)), holes)
+        first = xp.min(xp.where(reached, arrival, never))
+        stopped = xp.where((first < never) & (first % ndim == turns), first // ndim - 1, edges)
+        return xp.where(first < 2 * ndim, 1, stopped)  # a hole at the very centre stops them all
+
+    return backend.loop(stop_an_axis, backend.from_numpy(np.array(holes.shape), holes), ndim)
+
+
+def _first_edges(length: int) -> np.ndarray:
+    """For each index of the centred window of an axis, the shortest centred range that holds it."""
+    position = np.arange(length)[_centred(length)]
+    return np.maximum(length - 2 * position - 1, 2 * position + 2 - length)
 
 
 def _extract(x: Array, axis: int, start: Array, edge: Array) -> Array:
@@ -182,15 +190,15 @@ def _inverse_dft(x: Array, axis: int, edge: Array, full_length: int) -> Array:
     """
     backend, length = backend_of(x), x.shape[axis]
     xp, real = backend.xp, backend.real_dtypes[x.dtype]
-
-    def chirp(j: Array, sign: int) -> Array:
-        angle = xp.astype(j * j % (2 * edge), real) * (sign * math.pi / xp.astype(edge, real))
-        return backend.make_complex(xp.cos(angle), xp.sin(angle))
+    head = (..., slice(length)) + (slice(None),) * (-1 - axis)
+    lags = (_indices(x, axis, 2 * length) + length) % (2 * length) - length
+    angle = xp.astype(lags * lags % (2 * edge), real) * (math.pi / xp.astype(edge, real))
+    cos, sin = xp.cos(angle), xp.sin(angle)
 
     # BART centres its FFT by this modulation, which is still on the data that it looks at.
     ramp = np.exp(-2j * np.pi * np.arange(length) * (full_length // 2) / full_length)
     ramp = xp.astype(backend.from_numpy(ramp.reshape((-1,) + (1,) * (-1 - axis)), x), x.dtype)
-    lags = (_indices(x, axis, 2 * length) + length) % (2 * length) - length
-    spectrum = xp.fft.fft(x * (ramp * chirp(_indices(x, axis), 1)), n=2 * length, axis=axis)
-    spectrum = spectrum * xp.fft.fft(chirp(lags, -1), axis=axis)
-    return xp.fft.ifft(spectrum, axis=axis)[(..., slice(length)) + (slice(None),) * (-1 - axis)]
+    chirped = x * (ramp * backend.make_complex(cos, sin)[head])
+    spectrum = xp.fft.fft(chirped, n=2 * length, axis=axis)
+    spectrum = spectrum * xp.fft.fft(backend.make_complex(cos, -sin), axis=axis)
+    return xp.fft.ifft(spectrum, axis=axis)[head]

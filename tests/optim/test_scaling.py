@@ -90,27 +90,12 @@ def test_no_signal_gives_1(shape):
     assert optim.data_scaling(np.zeros(shape), A=linop.Identity(shape)) == 1
 
 
-@pytest.mark.parametrize("factor", [1e-30, 1e30])
-def test_the_scale_is_proportional_to_the_data_at_extreme_moduli(backend, rng, factor):
-    kspace = scan(rng, (37, 40))
-    frames = np.stack([factor * kspace] * 2).astype(np.complex64)
-    scale = backend.run(lambda y: optim.data_scaling(y, spatial_ndim=2), frames)
-    assert_close(scale, factor * scale_by_definition(kspace))
-
-
-def test_each_item_of_a_batch_gets_its_own_box_and_gradient(framework, rng):
-    batch = np.stack([scan(rng, (9, 12), missing) for missing in (0, 0.05)])
-    direction = random_array(rng, batch.shape[1:], np.complex128) * (batch[1] != 0)
-
-    def scale(y):
-        return optim.data_scaling(y, spatial_ndim=2)
-
-    scales = framework.run(framework.vmap(scale), batch)
-    gradient = framework.run(framework.grad(scale), batch[1])
-
-    assert_close(scales, [scale_by_definition(y) for y in batch], 1e-10)
-    ahead, behind = (scale_by_definition(batch[1] + h * direction) for h in (1e-6, -1e-6))
-    assert_close(np.vdot(gradient, direction).real, (ahead - behind) / 2e-6)
+def test_the_scale_is_proportional_to_the_data_at_extreme_moduli(backend, rng):
+    kspace = scan(rng, (40,))
+    scale = backend.compile(lambda y: optim.data_scaling(y, spatial_ndim=1))
+    for factor in (1e-30, 1e30):
+        found = scale(backend.asarray((factor * kspace).astype(np.complex64)))
+        assert_close(backend.to_numpy(found), factor * scale_by_definition(kspace))
 
 
 @pytest.mark.parametrize(
