@@ -84,7 +84,7 @@ def pics(
     method = choose_solver(terms, image_shape, solver, maxiter=maxiter, step=step, **settings)
 
     if scaling is not None:
-        scale = positive(scaling, "pics", "scaling")
+        scale = _given_scale(scaling, y)
     else:
         scale = cartesian_scaling(y, len(space), A) if traj is None else data_scaling(y, A=A)
     unit = scale if flag(rescale, "pics", "rescale") else 1.0
@@ -99,6 +99,16 @@ def _data(x: Array, kspace: Array, name: str) -> Array:
     x = beside(x, kspace, "pics", name)
     require_finite(x, "pics", name)
     return x
+
+
+def _given_scale(scaling: Scalar, kspace: Array) -> Scalar:
+    scale = positive(scaling, "pics", "scaling")
+    tiny = float(namespace(kspace).finfo(kspace.dtype).smallest_normal)
+    if isinstance(scale, float) and not tiny <= scale <= 1 / tiny:
+        raise ValueError(
+            f"pics: scaling={scale} must be from {tiny:.0e} to {1 / tiny:.0e} for {kspace.dtype}"
+        )
+    return scale
 
 
 def _image_shape(kspace: Shape, maps: Shape, space: Shape, coil_axis: int, on_grid: bool) -> Shape:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class Stored:
     @classmethod
     def load(cls, name: str) -> Self:
         """A file, mapped into memory, whose axis −k is dimension k − 1."""
+        require_format(name)
         values = _read_npy(name) if _is_npy(name) else read_cfl(name, mmap=True)
         return cls(name, np.asarray(values), range(values.ndim)[::-1])
 
@@ -94,6 +96,12 @@ def require_folder(name: str) -> None:
         raise ValueError(f"{name!r} is not the name of a file")
 
 
+def require_format(name: str) -> None:
+    """Refuses the names that BART would not take for a `.cfl` file."""
+    if name == "-" or name.endswith((".fifo", ".mem", ".shm", ".ra", ".coo")):
+        raise ValueError(f"{name}: of BART's formats and streams, only .cfl files are supported")
+
+
 def _is_npy(name: str) -> bool:
     return name.lower().endswith(".npy")
 
@@ -101,7 +109,7 @@ def _is_npy(name: str) -> bool:
 def _read_npy(name: str) -> np.ndarray:
     try:
         values = np.lib.format.open_memmap(name, mode="r")
-    except (ValueError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
         raise ValueError(f"{name}: is truncated or not a .npy file of numbers: {error}") from None
     if values.dtype.kind not in "biufc" or values.size == 0 or values.ndim > DIMENSIONS:
         raise ValueError(

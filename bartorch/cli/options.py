@@ -87,6 +87,7 @@ def declare_terms(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(terms=[], shorthands=[])
     add = parser.add_argument_group("terms").add_argument
     add("-R", dest="terms", action="append", metavar="TERM", help="add a term, as listed below")
+    add("-Rh", action="help", help=argparse.SUPPRESS)
     add("-l", action=_Shorthand, choices="12", help="-l1 is -R W:7:0:w and -l2 is -R Q:w")
     add("-r", dest="weight", type=number, metavar="w", help="weight of -l1 or -l2; alone, -R Q:w")
     add("-n", dest="randshift", action="store_false", default=None, help="no random shifts")

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from bartorch.cli import picture
-from bartorch.cli.files import Dims, require_folder, save
+from bartorch.cli.files import Dims, require_folder, require_format, save
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +15,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def check(arguments: argparse.Namespace) -> None:
     require_folder(arguments.output)
+    require_format(arguments.output)
     if arguments.png is not None:
         picture.check(arguments.png)
 

@@ -44,8 +44,8 @@ def save_panels(name: str, panels: Mapping[str, np.ndarray]) -> None:
     from matplotlib.figure import Figure
 
     height, width = next(iter(panels.values())).shape
-    size = (4 * len(panels), 4 * height / width + 0.35)
-    figure = Figure(size, facecolor="black", layout="constrained")
+    size = (4 * len(panels), 4 * height / width + 0.2)
+    figure = Figure(size, facecolor="black", layout="tight")
     for position, (title, image) in enumerate(panels.items(), start=1):
         axes, modulus = figure.add_subplot(1, len(panels), position), np.abs(image)
         axes.imshow(modulus, cmap="gray", vmin=0, vmax=_white(modulus), interpolation="lanczos")

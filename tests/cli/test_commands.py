@@ -69,7 +69,8 @@ def test_a_progress_bar_is_shown_only_on_a_terminal(run, monkeypatch, terminal):
     [
         ("--version", f"bartorch {bartorch.__version__}"),
         ("--help", "denoise"),
-        ("pics -h", "W:A:B:w"),
+        ("pics -h", "unlike in BART"),
+        ("pics -Rh", "W:A:B:w"),
         ("denoise --help", "--tvscales2"),
     ],
 )

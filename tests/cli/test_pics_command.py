@@ -180,6 +180,10 @@ def test_a_trajectory_is_read_in_barts_layout(run, scan, rng, moving, extension)
         ("k sliced out", 1, "sliced: dimension 5 has length 2"),
         ("nan m out", 1, "kspace holds NaN"),
         ("short.npy m out", 1, "short.npy: is truncated"),
+        ("mangled.npy m out", 1, "mangled.npy: is truncated or not a .npy file"),
+        ("k m -", 1, "only .cfl files"),
+        ("k.ra m out", 1, "k.ra: of BART's formats"),
+        ("-S -w 1e300 k m out", 1, "scaling=1e+300 must be from"),
         ("empty.npy m out", 1, "empty.npy: is truncated"),
         ("text.npy m out", 1, "text.npy: holds a <U1 array"),
     ],
@@ -190,6 +194,7 @@ def test_a_mistake_gets_one_line_and_leaves_the_output_alone(run, scan, line, st
     write_cfl("sliced", in_dimensions(np.stack([scan[1]] * 2), [5, 3, 1, 0]))
     np.save("text.npy", ["a"])
     Path("short.npy").write_bytes(Path("text.npy").read_bytes()[:-1])
+    Path("mangled.npy").write_bytes(Path("text.npy").read_bytes().replace(b"}", b"("))
     Path("empty.npy").touch()
     write_cfl("out", [7])
 
