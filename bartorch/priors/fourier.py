@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import final
 
-from bartorch._backends import backend_of, static, traced
+from bartorch._backends import static, traced
 from bartorch._checks import as_axes, as_complex, nonnegative, normalize_axes
-from bartorch._ops.vector import combine
+from bartorch._ops.fft import Fourier
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
-from bartorch.linop import LinearOperator
+from bartorch.linop import Identity, LinearOperator
 from bartorch.priors.base import Regularizer
 from bartorch.priors.functions import GroupNorm
 from bartorch.priors.plan import Penalty
@@ -32,6 +32,9 @@ class UnscaledFFT(LinearOperator):
     def _adjoint(self, y: Array) -> Array:
         return self._transform(y, inverse=True)
 
+    def gram(self) -> LinearOperator:
+        return float(self._points) * Identity(self.shape)
+
     def norm_bound(self) -> Scalar:
         return math.sqrt(self._points)
 
@@ -40,9 +43,7 @@ class UnscaledFFT(LinearOperator):
         return math.prod(self.shape[axis] for axis in self.axes)
 
     def _transform(self, x: Array, *, inverse: bool) -> Array:
-        # Scaling first makes the copy in which the unitary FFT can work.
-        scaled = as_complex(combine((self.norm_bound(), x)))
-        return backend_of(x).fft(scaled, self.axes, inverse=inverse, reuse=scaled is not x)
+        return Fourier(self.axes, inverse, math.sqrt(self._points))(as_complex(x))
 
 
 @final
