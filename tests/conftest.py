@@ -18,6 +18,12 @@ def framework(request):
     return BACKENDS[request.param]
 
 
+@pytest.fixture(params=[key for key in FRAMEWORKS if BACKENDS[key].name != "jax"])
+def fast_framework(request):
+    """torch and jitted JAX, for long functions, whose every step eager JAX would compile."""
+    return BACKENDS[request.param]
+
+
 @pytest.fixture(params=_native.core.supported_isas())
 def isa(request, monkeypatch):
     """Sends NumPy's and torch's calls to each instruction set that this CPU has."""

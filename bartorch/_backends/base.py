@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,6 +32,7 @@ class Backend:
             xp.complex64: xp.float32,
             xp.complex128: xp.float64,
         }
+        self._tables: dict[tuple[int, str], Array] = {}
 
     # Primitives
 
@@ -101,6 +103,16 @@ class Backend:
     def from_numpy(self, values: np.ndarray, like: Array) -> Array:
         """A host array, in its own dtype, beside `like`."""
         return self.xp.asarray(values, device=self.device(like))
+
+    def resident(self, table: np.ndarray, like: Array) -> Array:
+        """`from_numpy` of a table that never changes, which is sent to each device only once."""
+        if self.is_tracing() or not self.is_plain(like):
+            return self.from_numpy(table, like)
+        key = (id(table), str(self.device(like)))
+        if key not in self._tables:
+            self._tables[key] = self.from_numpy(table.copy(), like)
+            weakref.finalize(table, self._tables.pop, key, None)
+        return self._tables[key]
 
     def to_numpy(self, x: Array) -> np.ndarray:
         """The values of a concrete array on the host, without gradient."""

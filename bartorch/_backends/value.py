@@ -21,13 +21,18 @@ def static(check: Check | None = None, *, argument: str | None = None, **options
     `check(value, owner, name)` validates the argument and returns what to store. `argument` is its
     name in the constructor, if that differs. The other options are those of `dataclasses.field`.
     """
-    metadata = {"static": True, "check": check, "argument": argument}
-    return dataclasses.field(metadata=metadata, **options)
+    return _field({"static": True, "check": check, "argument": argument}, options)
 
 
 def traced(check: Check, *, argument: str | None = None, **options: Any) -> Any:
     """A dataclass field of data, which may be traced or learned; otherwise like `static`."""
-    return dataclasses.field(metadata={"check": check, "argument": argument}, **options)
+    return _field({"check": check, "argument": argument}, options)
+
+
+def _field(metadata: dict[str, Any], options: dict[str, Any]) -> Any:
+    field = dataclasses.field(**options)
+    field.metadata = metadata  # not the usual read-only view, which `torch.compile` cannot read
+    return field
 
 
 class Value:

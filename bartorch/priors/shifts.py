@@ -15,4 +15,4 @@ def shift_at(table: np.ndarray, iteration: int | Array) -> tuple[int, ...] | Arr
         return tuple(table[iteration % PERIOD].tolist())
     backend = backend_of(iteration)
     row = backend.xp.reshape(backend.xp.astype(iteration, backend.xp.int32) % PERIOD, (1,))
-    return backend.xp.take(backend.from_numpy(table, iteration), row, axis=0)[0, :]
+    return backend.xp.take(backend.resident(table, iteration), row, axis=0)[0, :]

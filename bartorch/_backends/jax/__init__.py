@@ -46,7 +46,9 @@ class JaxBackend(Backend):
         self, function: Callable[..., np.ndarray], shape: Shape, dtype: DType, *arrays: Array
     ) -> Array:
         if all(map(self.is_concrete, arrays)):
-            return super().call_on_host(function, shape, dtype, *arrays)
+            result = super().call_on_host(function, shape, dtype, *arrays)
+            device, *others = arrays[0].devices()
+            return jax.device_put(result, device) if arrays[0].committed and not others else result
         return kernels.callback(
             lambda *values: np.asarray(function(*values), dtype), jax.ShapeDtypeStruct(shape, dtype)
         )(*arrays)
