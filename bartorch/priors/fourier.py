@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import final
 
-from bartorch._backends import static, traced
+from bartorch._backends import backend_of, static, traced
 from bartorch._checks import as_axes, as_complex, nonnegative, normalize_axes
-from bartorch._ops.fft import Fourier
+from bartorch._ops.vector import combine
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 from bartorch.linop import Identity, LinearOperator
 from bartorch.priors.base import Regularizer
@@ -43,7 +43,9 @@ class UnscaledFFT(LinearOperator):
         return math.prod(self.shape[axis] for axis in self.axes)
 
     def _transform(self, x: Array, *, inverse: bool) -> Array:
-        return Fourier(self.axes, inverse, math.sqrt(self._points))(as_complex(x))
+        # Scaling first makes the copy in which the unitary FFT can work.
+        scaled = as_complex(combine((self.norm_bound(), x)))
+        return backend_of(x).fft(scaled, self.axes, inverse=inverse, reuse=scaled is not x)
 
 
 @final
