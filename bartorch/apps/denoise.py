@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bartorch._checks import as_floating
+from bartorch._checks import as_floating, require_finite
 from bartorch._typing import Array
 from bartorch.linop import Identity
 from bartorch.optim import choose_solver
@@ -24,9 +24,11 @@ def denoise(
     and `tol`. `progress` shows that solver's bar on standard error.
     """
     terms = as_terms(regularizers, "denoise", "regularizers")
-    shape = tuple(as_floating(image, "denoise", "image").shape)
+    values = as_floating(image, "denoise", "image")
+    shape = tuple(values.shape)
     has_prox = len(terms) == 1 and terms[0].transform_is_identity(shape)
     if has_prox and solver is None and not settings:
         return terms[0].attached().prox(image, 1.0, image_shape=shape, iteration=0)
+    require_finite(values, "denoise", "image")
     method = choose_solver(terms, shape, solver, **settings)
     return method.solve(image, Identity(shape), progress=progress).x

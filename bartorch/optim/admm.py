@@ -31,8 +31,8 @@ class _Search(NamedTuple):
 class _Memory(NamedTuple):
     auxiliary: Unknowns
     descent: Array  # Aᴴ(y − Ax), kept up to date so that a round need not compute it
-    residual: Unknowns  # of the next round's linear system
     z: tuple[Array, ...]
+    gap: tuple[Array, ...]  # GX − z
     p: tuple[Array, ...]
     rho: tuple[Scalar, ...]
 
@@ -70,43 +70,40 @@ class ADMM(SplittingSolver):
     def _start(self, problem: Problem) -> State:
         descent = problem.first_descent()
         setup, (x, *auxiliary) = self._split(problem, descent)
-        zeros = namespace(x).zeros_like
         z = tuple(split.forward((x, *auxiliary)) for split in setup.splits)
-        rho = (split.first_rho() if self.rho is None else self.rho for split in setup.splits)
-        memory = _Memory(
-            tuple(auxiliary),
-            descent,
-            (descent, *auxiliary),
-            z,
-            tuple(map(zeros, z)),
-            tuple(carried(value, x) for value in rho),
-        )
-        return State(problem, setup, x, memory)
+        zeros = tuple(map(namespace(x).zeros_like, z))
+        rho = tuple(carried(split.first_rho(), x) for split in setup.splits)
+        return State(problem, setup, x, _Memory(tuple(auxiliary), descent, z, zeros, zeros, rho))
 
     def _advance(self, state: State) -> State:
         setup, memory, alpha = state.setup, state.memory, self._relaxation(state, _RELAXATION)
-        rhos = tuple(map(read, memory.rho))
-        unknowns, descent, *_ = _minimise(state, rhos, self.cg_maxiter)
-        zs, ps, next_rhos, gaps, forces = [], [], [], [], []
+        rhos = self._weights(state, memory.rho, self.rho)
+        forces = (
+            (-1.0, split.adjoint(combine((1.0, p), (rho, gap))))
+            for split, p, rho, gap in zip(setup.splits, memory.p, rhos, memory.gap, strict=True)
+        )
+        residual = setup.gather((1.0, memory.descent), forces)
+        # This judges the previous round, and before the first no term has had its say.
+        converged = self._has_converged(state, memory.descent, residual, memory.gap)
+        unknowns, descent, *_ = _minimise(state, rhos, residual, self.cg_maxiter)
+        zs, gaps, ps, next_rhos = [], [], [], []
         for split, z, p, rho in zip(setup.splits, memory.z, memory.p, rhos, strict=True):
             transformed = split.forward(unknowns)
             v = combine((alpha, transformed), (1 - alpha, z), (1 / rho, p))
             zs.append(z := self._prox(state, split, v, rho))
+            gaps.append(combine((1.0, transformed), (-1.0, z)))
             ps.append(p := combine((rho, v), (-rho, z)))
-            gaps.append(gap := combine((1.0, transformed), (-1.0, z)))
-            if self.rho is None:
-                rho = split.balanced(rho, p, z, _RHO_GAIN)
-            next_rhos.append(rho)
-            forces.append((-1.0, split.adjoint(combine((1.0, p), (rho, gap)))))
-        residual = setup.gather((1.0, descent), forces)
+            next_rhos.append(split.balanced(rho, p, z, _RHO_GAIN) if self.rho is None else rho)
         return state._replace(
             x=unknowns[0],
-            memory=_Memory(unknowns[1:], descent, residual, tuple(zs), tuple(ps), tuple(next_rhos)),
-            converged=self._has_converged(state, descent, residual, gaps),
+            memory=_Memory(
+                unknowns[1:], descent, tuple(zs), tuple(gaps), tuple(ps), tuple(next_rhos)
+            ),
+            converged=converged & (state.iteration > 0),
         )
 
 
-def _minimise(state: State, rhos: tuple[Scalar, ...], count: int) -> _Search:
+def _minimise(state: State, rhos: list[Scalar], residual: Unknowns, count: int) -> _Search:
     """`count` steps on a round's linear system, preconditioned by a safe step for each unknown."""
     setup, memory = state.setup, state.memory
     steps, unit = setup.safe_steps(1.0, rhos), 1 / setup.size
@@ -135,7 +132,7 @@ def _minimise(state: State, rhos: tuple[Scalar, ...], count: int) -> _Search:
             choose(is_clear, energy, 0.0),
         )
 
-    unknowns, residual = (state.x, *memory.auxiliary), memory.residual
+    unknowns = (state.x, *memory.auxiliary)
     first = _Search(unknowns, memory.descent, residual, residual, carried(0.0, state.x))
     return backend_of(state.x).loop(improve, first, count)
 

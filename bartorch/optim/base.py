@@ -1,8 +1,10 @@
 """The driver that runs any solver, on any backend."""
 
 import math
+import traceback
 import warnings
 from collections.abc import Callable
+from inspect import currentframe
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -14,6 +16,9 @@ from bartorch._ops.vector import combine, norm
 from bartorch._typing import Array, Shape
 from bartorch.linop import LinearOperator
 from bartorch.optim.problem import Problem, checked_data
+
+# The rounds that a sound solve may spend on long strides away from the data.
+_SETTLING_ROUNDS = 15
 
 
 class DivergenceError(ArithmeticError):
@@ -150,10 +155,18 @@ class Solver(Value):
                 f"{type(self).__name__} had not converged after {rounds} rounds. Set maxiter, "
                 "either higher or to accept that many, or loosen tol",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=_callers_level(),
             )
         history = None if solution.history is None else solution.history[:rounds]
         return Solution(solution.x, rounds, bool(solution.converged), False, history)
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package, however the solve was reached."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(currentframe())
+    )
+    return next((n for n, name in enumerate(modules) if not name.startswith("bartorch.")), 1)
 
 
 class _Carry(NamedTuple):
@@ -214,7 +227,7 @@ def _has_diverged(solver: Solver, state: State, previous: Array, before: Array) 
     """Whether the image is not finite, or still takes long strides that have an ill cause.
 
     The cause is either a step too long to be stable, or a fit far worse than at the start. A
-    constraint can force a poor fit on a sound solve, but that solve comes to rest.
+    constraint can force a poor fit on a sound solve, but that solve soon comes to rest.
     """
     xp, problem = namespace(state.x), state.problem
     move = combine((1.0, state.x), (-1.0, previous))
@@ -229,4 +242,6 @@ def _has_diverged(solver: Solver, state: State, previous: Array, before: Array) 
     if problem.x0 is not None:
         start = xp.maximum(start, problem.misfit(problem.x0))
     worse = problem.misfit(state.x) > 2 * start
-    return broken | (restless & (worse | (solver._overshoots(state, move) & (state.iteration > 2))))
+    overshoots = solver._overshoots(state, move)
+    unstable = overshoots & (worse | (state.iteration > 2))
+    return broken | (restless & (unstable | (worse & (state.iteration >= _SETTLING_ROUNDS))))

@@ -56,17 +56,16 @@ class PRIDU(SplittingSolver):
         setup, unknowns = self._split(problem, problem.first_descent())
         x, zeros = unknowns[0], namespace(problem.start).zeros_like
         p = tuple(zeros(split.forward(unknowns)) for split in setup.splits)
-        sigma = (
-            split.first_rho() if self.step_size is None else root(self.step_size)
-            for split in setup.splits
-        )
-        memory = _Memory(unknowns[1:], unknowns, zeros(x), p, tuple(carried(s, x) for s in sigma))
+        sigma = tuple(carried(split.first_rho(), x) for split in setup.splits)
+        memory = _Memory(unknowns[1:], unknowns, zeros(x), p, sigma)
         return State(problem, setup, x, memory)
 
     def _advance(self, state: State) -> State:
         problem, setup, memory = state.problem, state.setup, state.memory
-        alpha, sigmas = self._relaxation(state, _RELAXATION), list(map(read, memory.sigma))
-        on_data = self._data_step(setup, sigmas)
+        alpha = self._relaxation(state, _RELAXATION)
+        given = None if self.step_size is None else root(read(carried(self.step_size, state.x)))
+        sigmas = self._weights(state, memory.sigma, given)
+        on_data = _data_step(setup, sigmas) if given is None else given
         normal = problem.gram(memory.ahead[0])
         lag = combine((1.0, normal), (-1.0, problem.rhs), (-1.0, memory.data_force))
         data_force = combine((1.0, memory.data_force), (alpha * on_data / (1 + on_data), lag))
@@ -83,7 +82,7 @@ class PRIDU(SplittingSolver):
         forces = setup.gather((1.0, data_force), parts)
         steps = (on_data,) * len(forces)
         if self.step_size is None:
-            steps = setup.safe_steps(self._data_step(setup, next_sigmas), next_sigmas)
+            steps = setup.safe_steps(_data_step(setup, next_sigmas), next_sigmas)
         moves = list(zip((state.x, *memory.auxiliary), steps, forces, strict=True))
         x, *auxiliary = (combine((1.0, x), (-alpha * tau, force)) for x, tau, force in moves)
         ahead = tuple(combine((1.0, x), (-2 * tau, force)) for x, tau, force in moves)
@@ -93,19 +92,18 @@ class PRIDU(SplittingSolver):
             converged=self._has_converged(state, data_force, (*forces, lag), gaps),
         )
 
-    def _data_step(self, setup: Splitting, sigmas: list[Scalar]) -> Scalar:
-        """σ₀. Like momentum, a small one lets a weakly regularized solve take long steps."""
-        if self.step_size is not None:
-            return root(read(self.step_size))
-        pairs = zip(sigmas, setup.splits, strict=True)
-        return _DATA_GAIN * root(sum((sigma / split.parity for sigma, split in pairs), 0.01))
-
     def _overshoots(self, state: State, move: Array) -> bool | Array:
         if self.step_size is None:
             return False
         images = [state.problem.A(move)]
         images += [split.blocks[0](move) for split in state.setup.splits if split.slots[0] == 0]
         return root(self.step_size) * hypot(map(length, images)) > length(move)
+
+
+def _data_step(setup: Splitting, sigmas: list[Scalar]) -> Scalar:
+    """σ₀. Like momentum, a small one lets a weakly regularized solve take long steps."""
+    pairs = zip(sigmas, setup.splits, strict=True)
+    return _DATA_GAIN * root(sum((sigma / split.parity for sigma, split in pairs), 0.01))
 
 
 def pridu(

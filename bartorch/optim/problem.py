@@ -3,8 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from bartorch._backends import backend_of, is_array, namespace
-from bartorch._checks import as_complex, as_floating, beside, integer, nonnegative, require_shape
+from bartorch._backends import is_array, namespace
+from bartorch._checks import (
+    as_complex,
+    as_floating,
+    beside,
+    integer,
+    nonnegative,
+    require_finite,
+    require_shape,
+)
 from bartorch._ops.vector import combine, norm
 from bartorch._typing import Array, Scalar
 from bartorch.linop import LinearOperator
@@ -29,6 +37,7 @@ class Problem(NamedTuple):
         if x0 is not None:
             x0 = beside(x0, rhs, owner, "x0")
             require_shape(x0, A.ishape, owner, "x0")
+            require_finite(x0, owner, "x0")
             if x0.dtype != rhs.dtype:
                 x0, rhs = as_complex(x0), as_complex(rhs)
         return cls(y, A, A.gram(), rhs, x0)
@@ -76,9 +85,7 @@ def checked_data(y: Any, A: Any, owner: str) -> Array:
         )
     y = as_floating(y, owner, "y")
     require_shape(y, A.oshape, owner, "y")
-    backend = backend_of(y)
-    if backend.is_concrete(y) and not backend.xp.all(backend.xp.isfinite(y)):
-        raise ValueError(f"{owner}: y holds NaN or infinity; set missing samples to 0")
+    require_finite(y, owner, "y")
     return y
 
 

@@ -47,7 +47,8 @@ class _ProximalGradient(Solver):
         return State(problem, setup=step, x=self._prox(problem.start, step, 0))
 
     def _descend(self, state: State, point: Array) -> Array:
-        problem, step = state.problem, state.setup
+        problem = state.problem
+        step = state.setup if self.step_size is None else read(self.step_size)
         moved = combine((1.0, point), (step, problem.rhs), (-step, problem.gram(point)))
         return self._prox(moved, step, state.iteration + 1)
 

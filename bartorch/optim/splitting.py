@@ -15,7 +15,18 @@ from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import LinearOperator
 from bartorch.optim.base import Solver, State
 from bartorch.optim.problem import Problem, as_terms, as_tolerance, squared_norm
-from bartorch.optim.scalars import choose, clip, constant, epsilon, hypot, larger, length, root
+from bartorch.optim.scalars import (
+    carried,
+    choose,
+    clip,
+    constant,
+    epsilon,
+    hypot,
+    larger,
+    length,
+    read,
+    root,
+)
 from bartorch.priors import Function, Regularizer
 
 Unknowns = tuple[Array, ...]  # the image, and then the terms' auxiliary variables
@@ -136,6 +147,10 @@ class SplittingSolver(Solver):
 
     def _must_converge(self, shape: Shape) -> bool:
         return self.maxiter is None and self._stops_early(shape)
+
+    def _weights(self, state: State, own: Sequence[Scalar], given: Scalar | None) -> list[Scalar]:
+        """Each penalty's ρ for this round: the caller's, if there is one."""
+        return [read(rho if given is None else carried(given, state.x)) for rho in own]
 
     def _relaxation(self, state: State, factor: float) -> float:
         """Over-relaxation helps with a true prox, but amplifies one that varies or is none."""
