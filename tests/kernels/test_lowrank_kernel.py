@@ -102,9 +102,11 @@ def test_kernels_equal_their_formulas(layout, overlapping, dtype, isa, rng):
 @pytest.mark.parametrize(("rows", "n"), [(2, 2), (64, 4), (64, 12), (16, 15), (70, 32), (64, 64)])
 def test_hard_spectra_match_a_double_precision_svd(rows, n, dtype, isa, rng):
     matrices = hard_matrices(rng, rows, n, dtype)
+    u, values, vh = np.linalg.svd(matrices.astype(np.result_type(dtype, float)), False)
     for t in (0, 2e-6, 3e-4, 0.2):
-        for a, result in zip(matrices, shrink_stack(matrices, t), strict=True):
-            assert_close(result, shrink_matrix(a, t), tolerance(dtype))
+        expected = (u * np.maximum(values - t, 0)[:, None]) @ vh
+        for result, exact in zip(shrink_stack(matrices, t), expected, strict=True):
+            assert_close(result, exact, tolerance(dtype))
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-19, 1e19, 1e30])

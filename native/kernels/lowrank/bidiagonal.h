@@ -25,7 +25,7 @@ class Bidiagonal {
   ///
   /// Once all that remain are known to be at most `floor`, they are left unresolved, as values of
   /// at most `floor`. A lane that is not finite or does not converge gets NaN.
-  void diagonalize(V floor) {
+  [[gnu::noinline]] void diagonalize(V floor) {
     e_[n_ - 1] = V{};
     const V scale = normalize();
     vectors_.fill([](Index i, Index j) { return simd::splat(T(i == j)); });
@@ -58,9 +58,13 @@ class Bidiagonal {
     Rotation(V f, V g) {
       const V squares = f * f + g * g, inverse = simd::inverse_sqrt(squares);
       const auto defined = squares > Limits::min();
-      cos = defined ? f * inverse : simd::splat(T{1});
-      sin = defined ? g * inverse : V{};
-      length = defined ? squares * inverse : f;
+      // In a cluster of singular values `inverse` is rounded the same way time after time, which
+      // would add up. A step of Newton's towards cos² + sin² = 1 takes the bias out.
+      const V c = f * inverse, s = g * inverse;
+      const V deficit = simd::multiply_add(-s, s, simd::multiply_add(-c, c, simd::splat(T{1})));
+      cos = defined ? c + c / 2 * deficit : simd::splat(T{1});
+      sin = defined ? s + s / 2 * deficit : V{};
+      length = cos * f + sin * g;
     }
   };
 

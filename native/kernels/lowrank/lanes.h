@@ -44,7 +44,7 @@ class Lanes {
 
   /// Takes `count` blocks from the one numbered `first`, and returns their thresholds.
   /// Any further lanes repeat the last block, and write nothing.
-  V place(Index first, Index count) {
+  [[gnu::noinline]] V place(Index first, Index count) {
     V thresholds;
     Start& origin = starts_[0];
     for (int lane = 0; lane < kCount; ++lane) {
@@ -70,7 +70,7 @@ class Lanes {
   }
 
   /// Reads the blocks of `array` into the vectors of a matrix.
-  void gather(const T* array, V* matrix) const {
+  [[gnu::noinline]] void gather(const T* array, V* matrix) const {
     for_lines(array, [&](const Start& line, Index frame, Index slot) {
       const T* from[kCount];
       for (int lane = 0; lane < kCount; ++lane) from[lane] = array + frame + line.offsets[lane];
@@ -96,7 +96,7 @@ class Lanes {
 
   /// Writes the blocks back, or adds them, but for what lies in the extension.
   template <bool Add>
-  void scatter(const V* matrix, T* array) const {
+  [[gnu::noinline]] void scatter(const V* matrix, T* array) const {
     for_lines(array, [&](const Start& line, Index frame, Index slot) {
       T* to[kCount];
       for (int lane = 0; lane < kCount; ++lane) to[lane] = array + frame + line.offsets[lane];

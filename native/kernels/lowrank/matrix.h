@@ -1,4 +1,6 @@
 // Small dense matrices, one in each SIMD lane. Nothing here mixes lanes.
+//
+// In this folder the larger steps are `noinline`: a copy in each caller only slows the build.
 #pragma once
 
 #include "runtime/scratch.h"
@@ -104,11 +106,15 @@ class Buffer : Scratch<Entry>, public Matrix<Entry> {
 /// How many columns an inner loop takes at once, for their sums to stay in registers.
 inline constexpr int kStrip = simd::kBytes == 64 ? 4 : 2;
 
-/// Covers [first, count) by calls of `body<Width>(start)`, the last of which may be narrower.
-template <int Width, class Body>
+/// Covers [first, count) by calls of `body<Width>(start)`, and of halved widths for what is left.
+template <int Width, bool Repeat = true, class Body>
 [[gnu::always_inline]] inline void for_strips(Index count, const Body& body, Index first = 0) {
-  for (; first + Width <= count; first += Width) body.template operator()<Width>(first);
-  if constexpr (Width > 1) for_strips<Width - 1>(count, body, first);
+  while (first + Width <= count) {
+    body.template operator()<Width>(first);
+    first += Width;
+    if constexpr (!Repeat) break;
+  }
+  if constexpr (Width > 1) for_strips<Width / 2, false>(count, body, first);
 }
 
 /// Which factor of a product is conjugated.
@@ -119,6 +125,7 @@ template <Conj Which = Conj::neither, class E>
 [[gnu::noinline]] void multiply(const Matrix<Number<E>> out, const Matrix<Number<E>> a,
                                 const Matrix<Number<E>> b, bool add = false) {
   using Z = Number<E>;
+  if (!Z::kComplex && Which != Conj::neither) return multiply(out, a, b, add);
   for_strips<kStrip>(out.columns, [&]<int Width>(Index column) {
     for_strips<4 / E::parts>(out.rows, [&]<int Height>(Index row) {
       Z sums[Height][Width];

@@ -16,7 +16,7 @@ class Spectral {
   using T = typename E::Real;
   using V = typename Z::V;
 
-  Spectral(Index rows, Index columns)
+  [[gnu::noinline]] Spectral(Index rows, Index columns)
       : storage_(kPanel + rows, columns),
         a_(storage_.from(kPanel, 0)),
         svd_(rows, columns),
@@ -35,7 +35,7 @@ class Spectral {
   static constexpr Index kPanel = 8;
 
   /// Finds the scale that takes A to order 1, and t in that scale. False if no value is above t.
-  bool prepare(V t) {
+  [[gnu::noinline]] bool prepare(V t) {
     using Bits = simd::Mask<V>;  // whose order puts infinity and NaN above all that is finite
     Bits peaks[E::parts] = {};
     V squares[E::parts] = {};
@@ -62,7 +62,7 @@ class Spectral {
     return false;
   }
 
-  void rescale_input() const {
+  [[gnu::noinline]] void rescale_input() const {
     a_.fill([a = a_, scale = scale_](Index i, Index j) { return a(i, j) * scale; });
   }
 
@@ -72,7 +72,7 @@ class Spectral {
   }
 
   /// Chooses the values that are above t in some lane, or else all, and finds their rows of Vᴴ.
-  void choose(bool all) {
+  [[gnu::noinline]] void choose(bool all) {
     rank_ = 0;
     for (Index k = 0; k < a_.columns; ++k) {
       if (all || simd::any(~(svd_.value(k) <= t_))) chosen_[rank_++] = k;

@@ -19,7 +19,7 @@ class Svd {
   using T = typename E::Real;
   using V = typename Z::V;
 
-  Svd(Index rows, Index columns)
+  [[gnu::noinline]] Svd(Index rows, Index columns)
       : n_(columns),
         work_(2 * rows > 3 * columns ? columns : rows, columns),
         panel_(columns, std::clamp<Index>(kPanelEntries / columns, 16, 64)),
@@ -28,7 +28,7 @@ class Svd {
 
   /// Decomposes scale·a, whose entries are of order 1. Values of at most `floor` may stay
   /// unresolved.
-  void compute(const Matrix<Z> a, V scale, V floor) {
+  [[gnu::noinline]] void compute(const Matrix<Z> a, V scale, V floor) {
     if (work_.rows == a.rows) {
       work_.fill([=](Index i, Index j) { return a(i, j) * scale; });
     } else {
@@ -44,7 +44,7 @@ class Svd {
   }
 
   /// Sets the rows of `out` to those of Vᴴ that go with the `chosen` values.
-  void vectors(const Matrix<Z> out, const Index* chosen) const {
+  [[gnu::noinline]] void vectors(const Matrix<Z> out, const Index* chosen) const {
     const Matrix<V> real = bidiagonal_.vectors();
     // A few rows at a time, which stay in the cache through all the reflections.
     for (Index first = 0; first < out.rows; first += kStrip) {
