@@ -53,6 +53,10 @@ class Backend:
         transform = self.xp.fft.ifftn if inverse else self.xp.fft.fftn
         return transform(x, axes=axes, norm="ortho") if axes and 0 not in x.shape else x
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        """a @ b in the full precision of the dtype, which not every library takes by default."""
+        return a @ b
+
     def call_on_host(
         self, function: Callable[..., np.ndarray], shape: Shape, dtype: DType, *arrays: Array
     ) -> Array:

@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from types import EllipsisType
 from typing import Any, final
 
-from bartorch._backends import static, traced
+from bartorch._backends import namespace, static, traced
 from bartorch._checks import as_axes, flag, integer, nonnegative, split_axes
-from bartorch._ops.lowrank import BlockShrink, nuclear_norm
+from bartorch._ops.lowrank import BlockShrink, NuclearNorm
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 from bartorch.linop import Identity
 from bartorch.priors.base import Regularizer
@@ -135,4 +135,5 @@ class BlockNuclearNorm(Function):
         return self._shrink(v, t, shift)
 
     def value(self, v: Array, weight: Scalar) -> Array:
-        return nuclear_norm(self._shrink, v, weight)
+        xp = namespace(v)
+        return xp.sum(weight * xp.real(NuclearNorm(*self._shrink.layout)(v)))

@@ -223,3 +223,11 @@ def test_no_joint_axes_makes_every_other_axis_a_batch_axis(rng):
 def test_bad_arguments_are_named(options, error, message):
     with pytest.raises(error, match=f"LocallyLowRank: .*{message}"):
         LocallyLowRank(**{"axes": PLANE, "weight": 0.1, **options}).prox(np.ones((2, 3, 8, 8)))
+
+
+@pytest.mark.parametrize("decades", [0, 3, 6, 12])
+def test_the_value_keeps_its_accuracy_in_an_ill_conditioned_block(backend, decades, rng):
+    u, v = (np.linalg.qr(random_array(rng, (n, 12), np.complex128))[0] for n in (64, 12))
+    values = np.logspace(0, -decades, 12)
+    term = LocallyLowRank(0, 1 / noise_level(64, 12, 1), block=None)
+    assert_close(backend.run(term, np.complex64((u * values) @ v)), values.sum())

@@ -8,6 +8,8 @@ from support import assert_close, assert_derivatives_match, random_array
 from support.lowrank import noise_level, shrink_matrix
 
 PLANE = (-2, -1)
+# Eager JAX takes the same rules as jitted JAX, and compiles each operation by itself.
+compiled = pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
 
 
 def prox_of(**options):
@@ -27,11 +29,13 @@ def prox_of(**options):
         ((30, 20, 20), np.complex128, {"block": None}),
     ],
 )
+@compiled
 def test_derivatives_match_finite_differences(framework, shape, dtype, options, rng):
     arrays = [random_array(rng, shape, dtype), np.array(0.7)]
     assert_derivatives_match(framework, prox_of(**options), arrays, rng)
 
 
+@compiled
 def test_each_batch_item_has_its_own_derivative_in_the_weight(framework, rng):
     arrays = [random_array(rng, (3, 2, 5, 6), np.complex128), np.reshape([0.3, 0.7], (2, 1, 1))]
     assert_derivatives_match(framework, prox_of(joint_axes=0, block=3), arrays, rng)
@@ -66,6 +70,7 @@ def test_formulas_and_kernels_are_exact_at_degenerate_blocks(backend, values, t,
     assert_close(slope, -(u * (np.array(values) > t)) @ v, 1e-11)
 
 
+@compiled
 def test_second_derivatives_match_finite_differences(framework, rng):
     x, probe = (random_array(rng, (2, 4, 3), np.complex128) for _ in range(2))
 
@@ -82,6 +87,7 @@ def test_a_gradient_is_refused_by_default(framework):
 
 
 @pytest.mark.parametrize("overlapping", [False, True])
+@compiled
 def test_the_value_has_the_derivatives_of_finite_differences(framework, overlapping, rng):
     def value(x, weight):
         return LocallyLowRank(PLANE, weight, block=3, overlapping=overlapping)(x)

@@ -42,6 +42,9 @@ class JaxBackend(Backend):
         ]
         return rules.bind(primitive, *arrays)
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        return jnp.matmul(a, b, precision="highest")
+
     def call_on_host(
         self, function: Callable[..., np.ndarray], shape: Shape, dtype: DType, *arrays: Array
     ) -> Array:

@@ -1,6 +1,6 @@
-"""Thresholds on the singular values of the blocks of an array."""
+"""Functions of the singular values of the blocks of an array."""
 
-from bartorch._ops.lowrank.threshold import BlockShrink, nuclear_norm
-from bartorch._ops.lowrank.tiling import Tiling
+from bartorch._ops.lowrank.norm import NuclearNorm
+from bartorch._ops.lowrank.threshold import BlockShrink
 
-__all__ = ["BlockShrink", "Tiling", "nuclear_norm"]
+__all__ = ["BlockShrink", "NuclearNorm"]

@@ -29,7 +29,7 @@ class _Factors(NamedTuple):
         return namespace(self.values).where(self.values > self.t, self.values - self.t, 0.0)
 
     def compose(self, values: Array) -> Array:
-        return (self.u * (values[..., None, :] * self.validity)) @ self.vh
+        return backend_of(values).matmul(self.u * (values[..., None, :] * self.validity), self.vh)
 
 
 def shrink(a: Array, t: Array) -> Array:
@@ -41,8 +41,9 @@ def shrink(a: Array, t: Array) -> Array:
 def shrink_slope(a: Array, t: Array) -> Array:
     """The derivative of `shrink` in t: −Σ uᵢvᵢᴴ over σᵢ > t."""
     factors = _factorize(a, t)
-    kept = (factors.values > factors.t) & _is_significant(factors.values)
-    return factors.compose(-namespace(a).astype(kept, factors.values.dtype))
+    xp, values = namespace(a), factors.values
+    noise = _NOISE_EPSILONS * float(xp.finfo(values.dtype).eps) * values[..., :1]
+    return factors.compose(-xp.astype((values > factors.t) & (values > noise), values.dtype))
 
 
 def shrink_tangent(e: Array, a: Array, t: Array) -> Array:
@@ -52,7 +53,7 @@ def shrink_tangent(e: Array, a: Array, t: Array) -> Array:
     differences (fᵢ − fⱼ)/(σᵢ − σⱼ), its skew part by (fᵢ + fⱼ)/(σᵢ + σⱼ), and what lies outside the
     range of U by fⱼ/σⱼ. All three are between 0 and 1, also where singular values repeat or vanish.
     """
-    xp = namespace(a)
+    xp, matmul = namespace(a), backend_of(a).matmul
     if a.shape[-2] < a.shape[-1]:
         return shrink_tangent(e.mT, a.mT, t).mT
     factors = _factorize(a, t)
@@ -65,43 +66,21 @@ def shrink_tangent(e: Array, a: Array, t: Array) -> Array:
     skew = xp.where(ki & kj & (si + sj == 0), 1.0, (fi + fj) / where_else_one(si + sj > 0, si + sj))
     outside = xp.where(kj & (sj == 0), 1.0, fj / where_else_one(sj > 0, sj))
 
-    ev = e @ _adjoint(factors.vh)
-    f = _adjoint(factors.u) @ ev
+    ev = matmul(e, _adjoint(factors.vh))
+    f = matmul(_adjoint(factors.u), ev)
     inside = f * ((hermitian + skew) / 2 - outside) + _adjoint(f) * ((hermitian - skew) / 2)
-    return (factors.u @ inside + ev * outside) @ factors.vh * factors.validity
-
-
-def nuclear_norm(a: Array) -> Array:
-    """Σσ, shaped (..., 1, 1). Its gradient leaves out the directions in which A is singular."""
-    xp = namespace(a)
-    scaled, unit, validity = _normalize(a)
-    values = xp.linalg.svdvals(scaled)
-    total = xp.sum(xp.where(_is_significant(values), values, 0.0), axis=-1)
-    return total[..., None, None] * unit * validity
+    return matmul(matmul(factors.u, inside) + ev * outside, factors.vh) * factors.validity
 
 
 def _factorize(a: Array, t: Array) -> _Factors:
     xp = namespace(a)
-    scaled, unit, validity = _normalize(a)
-    u, values, vh = xp.linalg.svd(scaled, full_matrices=False)
-    validity = xp.where(t[..., None] >= 0, validity, math.nan)
-    return _Factors(u, values, vh, t / unit[..., 0], unit, validity)
-
-
-def _normalize(a: Array) -> tuple[Array, Array, Array]:
-    """Matrices that any SVD can take, finite and of order 1, with their unit and validity."""
-    xp = namespace(a)
+    # Not every library's SVD takes NaN, or moduli whose squares overflow.
     finite = xp.all(xp.isfinite(a), axis=(-2, -1), keepdims=True)
     a = xp.where(finite, a, xp.zeros_like(a))
     scale = unit_scale(a, (-2, -1))
-    return a * scale, 1 / scale, xp.where(finite, xp.ones_like(scale), math.nan)
-
-
-def _is_significant(values: Array) -> Array:
-    return (
-        values
-        > _NOISE_EPSILONS * float(namespace(values).finfo(values.dtype).eps) * values[..., :1]
-    )
+    u, values, vh = xp.linalg.svd(a * scale, full_matrices=False)
+    validity = xp.where(finite & (t[..., None] >= 0), xp.ones_like(scale), math.nan)
+    return _Factors(u, values, vh, t * scale[..., 0], 1 / scale, validity)
 
 
 def _adjoint(a: Array) -> Array:

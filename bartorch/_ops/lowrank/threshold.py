@@ -8,26 +8,30 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bartorch._backends import Partial, Primitive, namespace
+from bartorch._backends import Partial, Primitive
 from bartorch._ops.arrays import align, real_product, sum_to
 from bartorch._ops.lowrank import spectral
 from bartorch._ops.lowrank.tiling import Shift, Tiling
 from bartorch._typing import Array, Namespace, Scalar
 
-_SMALL_WORK = 2**18
+# The kernel gives each block a SIMD lane, so a few large blocks are better left to LAPACK.
+_MOST_ROWS = 2**16
 _MOST_COLUMNS = 128
 _FEWEST_BLOCKS = 4
+#: rows·columns² up to which the kernel is quicker than the formula even for one block.
+_SMALL_WORK = 2**18
 
 
 @dataclass(frozen=True)
 class _OverBlocks(Tiling, Primitive):
     def kernel_suits(self, x: Array, /, *_: Any, **__: Any) -> bool:
-        # The kernel gives each block a SIMD lane. LAPACK is better for a few large ones.
         columns, rows = sorted(self.matrix_shape(x.shape))
-        if rows * columns**2 <= _SMALL_WORK:
-            return True
+        if rows > _MOST_ROWS or columns > _MOST_COLUMNS:
+            return False
         items = math.prod(x.shape[axis] for axis in self.batch_axes(x.ndim))
-        return columns <= _MOST_COLUMNS and items * self.block_count(x.shape) >= _FEWEST_BLOCKS
+        return (
+            rows * columns**2 <= _SMALL_WORK or items * self.block_count(x.shape) >= _FEWEST_BLOCKS
+        )
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,9 @@ class BlockShrink(_OverBlocks):
         return self.average(partial(spectral.shrink, t=self.per_item(t, x)), [x], shift)
 
     def partial(self, index: int, x: Array, t: Array, shift: Shift) -> Partial:
-        tiling = self.axes, self.edges, self.joint_axes, self.overlapping
         if index == 0:
-            return BlockShrinkTangent(*tiling).at(x, t, shift)
-        slope = BlockShrinkSlope(*tiling)
+            return BlockShrinkTangent(*self.layout).at(x, t, shift)
+        slope = BlockShrinkSlope(*self.layout)
         return Partial(
             push=lambda dt: slope(x, t, shift) * align(dt, x),
             pull=lambda v: sum_to(real_product(slope(x, t, shift), v), t.shape),
@@ -85,18 +88,3 @@ class BlockShrinkSlope(_OverBlocks):
 
     def formula(self, xp: Namespace, x: Array, t: Array, shift: Shift) -> Array:
         return self.average(partial(spectral.shrink_slope, t=self.per_item(t, x)), [x], shift)
-
-
-def nuclear_norm(tiling: Tiling, x: Array, weight: Scalar) -> Array:
-    """weight·Σσ over the unshifted blocks; if they overlap, the mean of that over the grids."""
-    xp = namespace(x)
-    if 0 in x.shape:
-        return xp.sum(xp.abs(x))
-
-    def shares(a: Array) -> Array:
-        share = spectral.nuclear_norm(a) / math.prod(a.shape[-2:])
-        return xp.broadcast_to(xp.astype(share, a.dtype), a.shape)
-
-    grids = math.prod(tiling.offset_counts(x.shape)) if tiling.overlapping else 1
-    total = tiling.total(shares, [tiling.extend(x)], (0,) * len(tiling.axes))
-    return xp.sum(weight * xp.real(total)) / grids

@@ -30,6 +30,11 @@ class Tiling:
     joint_axes: Axes
     overlapping: bool
 
+    @property
+    def layout(self) -> tuple[Axes, tuple[int, ...], Axes, bool]:
+        """The arguments that give another primitive the same blocks."""
+        return self.axes, self.edges, self.joint_axes, self.overlapping
+
     def extended_lengths(self, shape: Shape) -> tuple[int, ...]:
         return tuple(-(-shape[axis] // edge) * edge for axis, edge in self._pairs())
 
@@ -91,15 +96,14 @@ class Tiling:
         """For each voxel, the mean of `function` over the blocks that hold it."""
         if 0 in arrays[0].shape:
             return namespace(arrays[0]).zeros_like(arrays[0])
-        total = self.total(function, [self.extend(x) for x in arrays], shift)
+        extended = [self.extend(x) for x in arrays]
         if self.overlapping:
-            total = total / self.coverage(total)
-        return self.crop(total, arrays[0].shape)
+            mean = self._over_all_grids(function, extended) / self.coverage(extended[0])
+        else:
+            mean = self._over_grid(function, extended, shift)
+        return self.crop(mean, arrays[0].shape)
 
-    def total(self, function: MatrixFunction, extended: Sequence[Array], shift: Shift) -> Array:
-        """For each voxel of extended arrays, the sum of `function` over the blocks that hold it."""
-        if not self.overlapping:
-            return self._over_grid(function, extended, shift)
+    def _over_all_grids(self, function: MatrixFunction, extended: Sequence[Array]) -> Array:
         first = extended[0]
         backend = backend_of(first)
         xp, device = backend.xp, backend.device(first)
