@@ -77,8 +77,8 @@ class _Refuse(argparse.Action):
 class _Shorthand(argparse.Action):
     """-l1 and -l2, which take their place among the terms and their weight from -r."""
 
-    def __call__(self, parser: Any, namespace: Any, norm: Any, *_: Any, **__: Any) -> None:
-        namespace.terms = [*namespace.terms, {"1": "W:7:0:", "2": "Q:"}[norm]]
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        namespace.terms = [*namespace.terms, {"1": "W:7:0:", "2": "Q:"}[values]]
         namespace.shorthands = [*namespace.shorthands, len(namespace.terms) - 1]
 
 

@@ -145,7 +145,7 @@ def _sampled_box(sampled: Array) -> Array:
     xp, never = backend.xp, (_LARGEST_EDGE + 1) * ndim
     holes = ~sampled[..., _centred(sampled.shape[-1])]
     # Along each axis, the edge that first takes in each index. Edge e is tried at e·ndim + turn.
-    needed = np.ix_(*(_first_edges(length) for length in sampled.shape))
+    needed: Array = np.ix_(*(_first_edges(length) for length in sampled.shape))
     turns = np.arange(ndim)[::-1]
     arrival = reduce(np.maximum, (e * ndim + turn for e, turn in zip(needed, turns, strict=True)))
     arrival, turns, *needed = (backend.from_numpy(x, holes) for x in (arrival, turns, *needed))
