@@ -41,6 +41,9 @@ function(add_core isa)
   target_link_libraries(core_${isa} PRIVATE runtime kernels_${isa})
   set_target_properties(core_${isa} PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${isa})
   install(TARGETS core_${isa} LIBRARY DESTINATION bartorch/_native/${isa})
+  # All have one interface, and only the baseline is sure to load on the machine that builds them.
+  nanobind_add_stub(stub_${isa} INSTALL_TIME MODULE _core
+    PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}/baseline OUTPUT bartorch/_native/${isa}/_core.pyi)
 endfunction()
 
 add_core(baseline)

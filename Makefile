@@ -1,0 +1,54 @@
+# Every target sets up what it needs in $(VENV), from Python, make and a C++20 compiler alone.
+
+PYTHON ?= python3
+VENV ?= .venv
+
+bin := $(VENV)/bin
+install := $(bin)/python -m pip install --quiet
+native := $(shell find native -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test lint format clean
+
+demo: $(VENV)/.bartorch
+	$(bin)/bartorch demo
+
+# For example: make test ARGS="-k wavelet"
+test: $(VENV)/.bartorch $(VENV)/.group-test
+	$(bin)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.bartorch $(VENV)/.group-test $(VENV)/.group-lint
+	$(bin)/ruff check .
+	$(bin)/ruff format --check .
+	$(bin)/clang-format --dry-run --Werror $(native)
+	$(bin)/lint-imports
+	$(bin)/mypy
+
+format: $(VENV)/.group-lint
+	$(bin)/ruff check --fix-only .
+	$(bin)/ruff format .
+	$(bin)/clang-format -i $(native)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/.made:
+	$(PYTHON) -m venv $(VENV)
+	$(install) 'pip>=25.1'
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml | $(VENV)/.made
+	$(install) --group $*
+	touch $@
+
+# The build needs the headers of an old jaxlib, which is kept apart from the one that tests import.
+$(VENV)/.xla-headers: pyproject.toml | $(VENV)/.made
+	$(install) --group xla-headers --no-deps --upgrade --target $(VENV)/xla-headers
+	touch $@
+
+# An editable install: changes to Python take effect at once, and changes to C++ are rebuilt here.
+# It is not isolated, so that the paths of the headers stay the same and only what changed compiles.
+$(VENV)/.bartorch: $(VENV)/.group-build $(VENV)/.xla-headers CMakeLists.txt $(shell find native)
+	@echo "Compiling the kernels, which takes a few minutes the first time"
+	PYTHONPATH=$(abspath $(VENV))/xla-headers $(install) --editable '.[plot]' \
+		--no-build-isolation --check-build-dependencies --config-settings build-dir=$(VENV)/build
+	touch $@
