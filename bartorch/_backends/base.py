@@ -179,13 +179,15 @@ class Backend:
         """Applies `step` `rounds` times, or until `finished`. The carry keeps its structure."""
         for _ in range(rounds):
             done = False if finished is None else finished(carry)
-            if isinstance(done, bool) or self.is_concrete(done):
-                if done:
-                    break
-                carry = step(carry)
-            else:
-                carry = self._select(done, carry, step(carry))
+            everywhere = done if isinstance(done, bool) else self._verdict(done)
+            if everywhere:
+                break
+            carry = self._select(done, carry, step(carry)) if everywhere is None else step(carry)
         return carry
+
+    def _verdict(self, condition: Array) -> bool | None:
+        """The value of a condition, or None if it cannot be read or differs within a batch."""
+        return bool(condition) if self.is_concrete(condition) else None
 
     def _select(self, condition: Array, chosen: Any, other: Any) -> Any:
         """Picks between two carries item by item, for a batch whose items finish apart."""

@@ -27,7 +27,7 @@ class TorchBackend(Backend):
     def apply(self, primitive: Primitive, operands: Sequence[Array]) -> Array:
         if torch.compiler.is_dynamo_compiling():
             return _apply_as_node(primitive, *operands)
-        if all(map(autograd.is_plain, operands)):
+        if all(map(autograd.is_plain, operands)) and not autograd.wraps_new_tensors():
             return kernels.evaluate(primitive, operands)
         return autograd.record(primitive, operands)
 
@@ -78,6 +78,13 @@ class TorchBackend(Backend):
 
     def without_gradients(self) -> AbstractContextManager[object]:
         return torch.no_grad()
+
+    def _verdict(self, condition: Array) -> bool | None:
+        if self.is_tracing() or condition.is_meta:
+            return None
+        # Under `torch.func` the values are there, for all items of a batch at once.
+        values = torch.func.debug_unwrap(condition)
+        return True if values.all() else None if values.any() else False
 
 
 backend = TorchBackend()

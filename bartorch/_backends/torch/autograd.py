@@ -17,6 +17,11 @@ def is_wrapped(x: torch.Tensor) -> bool:
     return torch.func.debug_unwrap(x, recurse=False) is not x
 
 
+def wraps_new_tensors() -> bool:
+    """Whether `torch.func` is differentiating, and so wraps even the results of constants."""
+    return is_wrapped(torch.empty(0))
+
+
 def is_plain(x: object) -> bool:
     if type(x) is float or not isinstance(x, torch.Tensor):
         return True
