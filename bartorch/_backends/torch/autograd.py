@@ -1,5 +1,6 @@
 """Presents any primitive to autograd, forward mode and `torch.func`."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,6 +108,10 @@ class _Function(torch.autograd.Function):
                     x = x.expand(info.batch_size, *x.shape[1:])
             batched.append(x)
         return primitive(*batched), 0
+
+
+# `apply` inspects `forward` at every call, which without this takes longer than a small kernel.
+vars(_Function.forward)["__signature__"] = inspect.signature(_Function.forward)
 
 
 def _saved_operands(ctx: Any) -> list[Array]:
