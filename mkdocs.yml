@@ -19,6 +19,7 @@ nav:
   - jax.md
   - torch.md
   - gradients.md
+  - plug-and-play.md
   - other-libraries.md
   - command-line.md
   - from-bart.md
