@@ -50,5 +50,6 @@ $(VENV)/.xla-headers: pyproject.toml | $(VENV)/.made
 $(VENV)/.bartorch: $(VENV)/.group-build $(VENV)/.xla-headers CMakeLists.txt $(shell find native)
 	@echo "Compiling the kernels, which takes a few minutes the first time"
 	PYTHONPATH=$(abspath $(VENV))/xla-headers $(install) --editable '.[plot]' \
-		--no-build-isolation --check-build-dependencies --config-settings build-dir=$(VENV)/build
+		--no-build-isolation --check-build-dependencies --no-warn-conflicts \
+		--config-settings build-dir=$(VENV)/build
 	touch $@
