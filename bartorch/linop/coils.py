@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import final
 
 from bartorch._backends import namespace, opaque, static, traced
-from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, as_shape, beside, restore_precision
 from bartorch._ops.coils import CoilConvolution
 from bartorch._ops.contract import multiply, with_rank
@@ -68,8 +67,8 @@ class Sense(LinearOperator):
         return restore_precision(self._gram_like(image)._forward(image), x)
 
     def gram(self) -> LinearOperator:
-        most_precise = max(arrays_in(self), key=lambda a: namespace(a).finfo(a.dtype).bits)
-        return self._gram_like(most_precise)
+        """AᴴA as an operator, prepared in the precision of the maps."""
+        return self._gram_like(self.maps)
 
     def _gram_like(self, like: Array) -> LinearOperator:
         """AᴴA, prepared in the precision of `like`."""

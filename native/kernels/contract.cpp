@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <array>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 #include "runtime/call.h"
@@ -10,8 +13,8 @@ namespace bartorch {
 namespace {
 
 // The elements of a row that one work item takes: few enough that an operand which many rows share
-// stays in the first-level cache.
-constexpr Index kTile = 1024;
+// stays in cache.
+constexpr Index kTile = 4096;
 
 enum Role { kOut, kLeft, kRight };
 
@@ -44,17 +47,17 @@ void multiply_and_sum(const Call& call, Walk<3> rows, const Walk<3>& summed, boo
   const V one = simd::splat<T>(conjugate ? -1 : 1);
   const V signs = simd::shuffle(-one, one, [](int lane) { return lane % 2 * simd::kLanes<T>; });
 
-  const auto run_item = [&](Index item) {
+  // The strides are passed apart so that, where they are constants, `gather` is a plain load.
+  const auto run_item = [&](Index item, auto left_stride, auto right_stride, auto offsets) {
     const auto start = rows[item % row_count];
-    const Index first = item / row_count * kTile, last = std::min(first + kTile, row.length);
-    const Index left_stride = row.strides[kLeft], right_stride = row.strides[kRight];
-    const T* const left = call.input(0).as<T>() + start[kLeft] * kParts;
-    const T* const right = call.input(1).as<T>() + start[kRight] * RightParts;
-    T* const out = call.output.as<T>() + start[kOut] * kParts;
-    const std::span<const Walk<3>::Offsets> offsets = terms;
+    const Index first = item / row_count * kTile, length = std::min(kTile, row.length - first);
+    const T* const left = call.input(0).as<T>() + (start[kLeft] + first * left_stride) * kParts;
+    const T* const right =
+        call.input(1).as<T>() + (start[kRight] + first * right_stride) * RightParts;
+    T* const out = call.output.as<T>() + (start[kOut] + first) * kParts;
 
-    simd::for_vectors<T>(first * kParts, last * kParts, [=](auto at) {
-      const Index index = at.offset / kParts, count = at.count / kParts;
+    simd::for_vectors<T>(0, length * kParts, [=](auto at) {
+      const Index index = at.offset >> (kParts - 1), count = at.count >> (kParts - 1);
       V direct{}, crossed{};
       for (const auto& term : offsets) {
         const V a =
@@ -70,10 +73,20 @@ void multiply_and_sum(const Call& call, Walk<3> rows, const Walk<3>& summed, boo
     });
   };
   const double products = static_cast<double>(std::min(kTile, row.length) * std::ssize(terms));
-  parallel_for(tiles * row_count, 10 + 0.03 * sizeof(T) * kParts * products,
-               [&](Index begin, Index end) {
-                 for (Index item = begin; item < end; ++item) run_item(item);
-               });
+  const auto run_all = [&](auto... layout) {
+    parallel_for(tiles * row_count, 10 + 0.03 * sizeof(T) * kParts * products,
+                 [&](Index begin, Index end) {
+                   for (Index item = begin; item < end; ++item) run_item(item, layout...);
+                 });
+  };
+  constexpr std::integral_constant<Index, 1> kDense;
+  if (row.strides[kLeft] != 1 || row.strides[kRight] != 1) {
+    run_all(row.strides[kLeft], row.strides[kRight], std::span(terms));
+  } else if (terms.size() == 1) {
+    run_all(kDense, kDense, std::array<Walk<3>::Offsets, 1>{});
+  } else {
+    run_all(kDense, kDense, std::span(terms));
+  }
 }
 
 /// The product of two arrays of one rank, broadcast, and summed over the axes that the output has

@@ -12,7 +12,7 @@ from support import DTYPES, assert_close, assert_derivatives_match, random_array
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_kernel_is_the_broadcast_product_and_sum(isa, dtype, rng):
     for _ in range(100):
-        whole = rng.permutation([rng.choice([1, 17, 1100]), 3, rng.choice([0, 1, 2, 5])])
+        whole = rng.permutation([rng.choice([1, 17, 4200]), 3, rng.choice([0, 1, 2, 5])])
         a_shape, b_shape = (np.where(rng.random(3) < 0.3, 1, whole) for _ in range(2))
         a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)
         b = b.real if rng.random() < 0.3 else b
