@@ -19,18 +19,18 @@ def centred_fft(x: Array, axes: Axes, *, inverse: bool = False) -> Array:
 
 def centring_phases(space: Shape, like: Array) -> tuple[Array, Array]:
     """The arrays by which to multiply before and after a plain FFT, to centre it."""
-    centred = [(np.arange(n), n // 2, n) for n in space]
+    grid = np.ix_(*map(np.arange, space))
+    centred = [(index, n // 2, n) for index, n in zip(grid, space, strict=True)]
     before = separable_phase([j * c % n / n for j, c, n in centred], like)
     return before, separable_phase([(k - c) * c % n / n for k, c, n in centred], like)
 
 
 def separable_phase(turns: list[np.ndarray], like: Array) -> Array:
-    """exp(2πi Σ turns[a][rₐ]) on a grid. Only one vector for each axis leaves the host."""
+    """exp(2πi Σ turns), for turns that broadcast. Only these small factors leave the host."""
     backend = backend_of(like)
     dtype = np.complex64 if complex_dtype(like) == backend.xp.complex64 else np.complex128
     first, *others = (
-        backend.from_numpy(np.exp(2j * np.pi * along).astype(dtype), like)
-        for along in np.ix_(*turns)
+        backend.from_numpy(np.exp(2j * np.pi * along).astype(dtype), like) for along in turns
     )
     for factor in others:
         first = first * factor

@@ -42,6 +42,8 @@ class NoncartesianSense(Sense):
     weights: Array | None = traced(optional(as_floating), default=None, kw_only=True)
     sets: bool = static(flag, default=False, kw_only=True)
 
+    _calls_host = True  # so `torch.compile` runs it between graphs, on tensors that have values
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_finufft(_OWNER)
@@ -80,36 +82,40 @@ class NoncartesianSense(Sense):
         # AᴴA is a circular convolution on a grid of twice the size, most of which holds zeros.
         # Along each axis that grid's even frequencies are those of the image's own FFT, and its odd
         # ones those of the image times a ramp of half a turn. So nothing need be padded.
-        xp, space = namespace(like), self._space
-        parities = itertools.product(*((0, 1) if n > 1 else (0,) for n in space))
-        ramps, transfers = zip(*(self._offset_grid(odd, like) for odd in parities), strict=True)
-        stacked = (len(ramps), *self.ishape)
-        ramp_shape = (len(ramps), *(1,) * (len(self.ishape) - len(space)), *space)
-        modulate = MultiplySum(xp.reshape(xp.stack(ramps), ramp_shape), self.ishape, stacked)
-        transfer = xp.stack(transfers) / len(ramps)
-        return modulate.H @ self._filter_between_maps(transfer, stacked[:1]) @ modulate
-
-    def _offset_grid(self, odd: tuple[int, ...], like: Array) -> tuple[Array, Array]:
-        """The ramp, and the point-spread function's spectrum, at frequencies of these parities."""
-        backend, space, points = backend_of(like), self._space, self._points(like)
+        backend, space = backend_of(like), self._space
         xp, axes = backend.xp, tuple(range(-len(space), 0))
-        turns = [-parity * np.arange(n) / (2 * n) for parity, n in zip(odd, space, strict=True)]
-        ramp = separable_phase(turns, like)
+        parities = np.array(list(itertools.product(*((0, 1) if n > 1 else (0,) for n in space))))
+        count, offsets = len(parities), np.ix_(*map(np.arange, space))
+        turns = [
+            -np.multiply.outer(odd, r) / (2 * n)
+            for odd, r, n in zip(parities.T, offsets, space, strict=True)
+        ]
+        ramps = separable_phase(turns, like)
 
+        def against(rank: int) -> Array:
+            return xp.reshape(ramps, (count, *(1,) * (rank - len(space)), *space))
+
+        spread = self._folded_point_spread(parities, like)
+        spectra = backend.fft(multiply(spread, against(spread.ndim - 1)), axes, reuse=True)
+        modulate = MultiplySum(against(len(self.ishape)), self.ishape, (count, *self.ishape))
+        return modulate.H @ self._filter_between_maps(xp.real(spectra) / count, (count,)) @ modulate
+
+    def _folded_point_spread(self, parities: np.ndarray, like: Array) -> Array:
+        """The point-spread function at r, plus that at r − n for even parity and minus for odd."""
+        xp, points = namespace(like), self._points(like)[None, ...]
+        signs = (1 - 2 * parities.T).reshape(len(self._space), -1, *(1,) * (points.ndim - 1))
         samples = xp.ones_like(as_complex(points[..., None, :, 0]))
-        for axis, n in enumerate(space):
+        for axis, n in enumerate(self._space):
             if n > 1:
-                # The offsets 0 … n − 1 of the point-spread function, and −n … −1 folded onto them.
                 k = points[..., None, :, axis]
-                folded = 1 + (-1) ** odd[axis] * _turn(-k)
-                samples = samples * _turn(k * (n // 2 / n)) * folded
+                sign = xp.astype(backend_of(like).from_numpy(signs[axis], like), k.dtype)
+                samples = samples * _turn(k * (n // 2 / n)) * (1 + multiply(_turn(-k), sign))
         if self.weights is not None:
             weights = self._weights_for(like)
             whole = (*weights.shape[:-2], *self.oshape[-2:])
             power = xp.broadcast_to(real_product(weights, weights), whole)
             samples = multiply(samples, _join_shots(power))
-        spread = Nufft(space, adjoint=True)(samples, points)
-        return ramp, xp.real(backend.fft(multiply(spread, ramp), axes, reuse=True))
+        return Nufft(self._space, adjoint=True)(samples, points)
 
 
 def _turn(turns: Array) -> Array:

@@ -6,12 +6,25 @@ import tracemalloc
 import jax
 import numpy as np
 import pytest
+import torch
 
 import bartorch
 from bartorch._ops import coils
 from bartorch.linop import CartesianSense, NoncartesianSense
 
 from support import assert_close, assert_derivatives_match, random_array
+from support.backends import BACKENDS
+
+
+@pytest.fixture(params=["numpy", "torch", "jit", "strict"])
+def backend(request):
+    """Eager JAX compiles each step of an operator apart, which is slow, so one test has it."""
+    return BACKENDS[request.param]
+
+
+@pytest.fixture(params=["torch", "jit"])
+def framework(request):
+    return BACKENDS[request.param]
 
 
 def fourier_matrix(points, space):
@@ -101,12 +114,43 @@ def test_noncartesian_sense_is_its_sum(
     assert_matches(backend, build, arrays, model, frames, rng, 1e-5 if real == "f4" else 1e-10)
 
 
-def test_a_trajectory_on_the_grid_gives_the_cartesian_model(rng):
+@pytest.mark.parametrize("name", ["numpy", "jax"])
+def test_a_trajectory_on_the_grid_gives_the_cartesian_model(name, rng):
     maps, x = random_array(rng, (2, 6, 7)), random_array(rng, (6, 7))
     ky, kx = np.indices((6, 7)) - 3
     traj = np.stack([kx, ky, 0 * kx], axis=-1)
 
-    assert_close(NoncartesianSense(maps, (6, 7), traj)(x), bartorch.fft(maps * x, (1, 2)))
+    def apply(maps, traj, x):
+        A, B = NoncartesianSense(maps, (6, 7), traj), CartesianSense(maps, (6, 7))
+        return A(x) + A.normal(x) + B(x) + B.normal(x)
+
+    expected = bartorch.fft(maps * x, (1, 2)) + (abs(maps) ** 2).sum(0) * x
+    assert_close(BACKENDS[name].run(apply, maps, traj, x), 2 * expected)
+
+
+def test_single_precision_stays_accurate_on_a_large_image(rng):
+    maps, x = np.ones((1, 3, 1001), np.complex64), random_array(rng, (3, 1001))
+    points = (rng.uniform(-0.5, 0.5, (1, 50, 2)) * x.shape).astype(np.float32)
+
+    result = NoncartesianSense(maps, x.shape, points[..., ::-1])(x)
+
+    assert_close(result[0], fourier_matrix(points.astype(float), x.shape) @ x.ravel(), 3e-6)
+
+
+def test_the_normal_operator_is_prepared_in_the_precision_of_the_maps(rng):
+    A = CartesianSense(random_array(rng, (2, 4, 5)), (4, 5), np.eye(4, 5, dtype=bool))
+
+    assert {np.finfo(leaf.dtype).bits for leaf in jax.tree.leaves(A.gram())} == {32}
+
+
+def test_torch_compiles_code_that_uses_both_models(rng):
+    maps, x = (torch.from_numpy(random_array(rng, shape)) for shape in [(2, 4, 5), (4, 5)])
+    A = 2j * CartesianSense(maps, (4, 5), x.real > 0)
+    B = NoncartesianSense(maps, (4, 5), torch.view_as_real(x))
+
+    for operator, fullgraph in ((A, True), (B, False)):
+        compiled = torch.compile(both_ways, backend="aot_eager", fullgraph=fullgraph)
+        assert_close(compiled(operator, x), both_ways(operator, x))
 
 
 @pytest.mark.parametrize("wave_images", [1, 2, 7])

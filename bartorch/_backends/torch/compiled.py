@@ -16,7 +16,7 @@ import torch
 
 from bartorch._backends.value import Value, assemble
 
-_CONSTANTS = (bool, int, float, str, type(None), type(...))
+_CONSTANTS = (bool, int, float, complex, str, type(None), type(...))
 
 
 def call_unread(
@@ -47,6 +47,7 @@ def _is_describable(content: Any) -> bool:
         return all(map(_is_describable, content))
     return (
         type(content).__module__.startswith("bartorch.")
+        and not getattr(content, "_calls_host", False)
         and (isinstance(content, Value) or dataclasses.is_dataclass(content))
         and all(_is_describable(part) for _, part in _attributes(content))
     )
