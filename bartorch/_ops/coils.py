@@ -1,16 +1,18 @@
-"""The normal operator of SENSE: a circular convolution between coil maps."""
+"""The normal operator of SENSE: a convolution between coil maps."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bartorch import _native
-from bartorch._backends import Partial, Primitive, backend_of
+from bartorch._backends import Partial, Primitive, backend_of, namespace
 from bartorch._backends.numpy import as_operand
-from bartorch._ops.contract import Contract
+from bartorch._ops.contract import Contract, multiply
+from bartorch._ops.fourier import separable_phase
 from bartorch._typing import Array, Axes, Namespace, Shape
 
 # The coil images that exist at once, and those that one core takes through all its passes.
@@ -19,6 +21,7 @@ _TASK_BYTES = 768 << 10
 # Less than this is done sooner than it is handed to another thread.
 _SMALLEST_TASK_BYTES = 128 << 10
 
+Fft = Callable[..., Array]
 Piece = tuple[slice, ...]
 
 
@@ -27,8 +30,13 @@ class CoilConvolution(Primitive):
     """x ↦ Σ_coils conj(maps)·ifft(transfer·fft(Σ_sets maps·x)), with plain, uncentred FFTs.
 
     `x` is `(*batch, 1, sets, *space)` and `maps` is `(*batch, coils, sets, *space)`. `transfer` is
-    real, and broadcasts to `(*batch, coils, 1, *space)`. Of the `spatial` axes, the FFTs take the
-    last `transformed`. However many coils there are, the memory used is that of a few images.
+    real, and broadcasts to `(*batch, coils, parities, *space)`. Of the `spatial` axes, the FFTs
+    take the last `transformed`. The memory used does not grow with the number of coils.
+
+    With one parity the convolution is circular. With 2**transformed it is that of the image padded
+    with zeros to twice its size. Along each axis, the padded grid's even frequencies are those of
+    the image's own FFT, and its odd ones those of the image times a ramp of half a turn, so no
+    zero is stored or transformed. The first axis has the most significant bit of the parity.
     """
 
     spatial: int
@@ -60,7 +68,8 @@ class CoilConvolution(Primitive):
             return backend.call_on_host(self._on_host, x.shape, x.dtype, *operands)
 
         coils, axis = maps.shape[self._coil_axis], x.ndim + self._coil_axis
-        fitting = max(1, _WAVE_BYTES // (math.prod(x.shape) * xp.finfo(x.dtype).bits // 4))
+        values = math.prod(x.shape) * transfer.shape[self._sets_axis]
+        fitting = max(1, _WAVE_BYTES // (values * xp.finfo(x.dtype).bits // 4))
         group = max(n for n in range(1, min(coils, fitting) + 1) if coils % n == 0)
         if group == coils:
             return self._at_once(xp, *operands)
@@ -74,13 +83,32 @@ class CoilConvolution(Primitive):
         return backend.loop(add_group, start, coils // group)[1]
 
     def _at_once(self, xp: Namespace, x: Array, maps: Array, transfer: Array) -> Array:
-        images = Contract((self._sets_axis,))(x, maps)
-        if self.transformed:
-            spectra = Contract()(xp.fft.fftn(images, axes=self._fft_axes), transfer)
-            images = xp.fft.ifftn(spectra, axes=self._fft_axes)
-        else:
-            images = Contract()(images, transfer)
+        # XLA would transpose the images for an FFT that leaves out the last axis.
+        stages = [self._fft_axes] if self.transformed else []
+        images = self._filter(x, maps, transfer, stages, xp.fft.fftn, xp.fft.ifftn)
         return Contract((self._coil_axis,), conjugate=True)(images, maps)
+
+    def _filter(
+        self, x: Array, maps: Array, transfer: Array, stages: list[Axes], fft: Fft, ifft: Fft
+    ) -> Array:
+        """The convolved coil images. Each stage is one FFT, over some of the axes."""
+        xp, cut = namespace(x), self._sets_axis
+        images, space = Contract((cut,))(x, maps), x.shape[cut + 1 :]
+        coils, padded = images.shape[:cut], transfer.shape[cut] > 1
+        ramps = {axis: self._ramps(axis, images) for axis in self._fft_axes if padded}
+        for axes in stages:
+            for axis in axes if padded else ():
+                pairs = multiply(xp.reshape(images, (*coils, -1, 1, *space)), ramps[axis])
+                images = xp.reshape(pairs, (*coils, -1, *space))
+            images = fft(images, axes=axes)
+        images = Contract()(images, transfer)
+        for axes in reversed(stages):
+            images = ifft(images, axes=axes)
+            for axis in reversed(axes) if padded else ():
+                pairs = xp.reshape(images, (*coils, -1, 2, *space))
+                images = multiply(pairs, ramps[axis], summed=(cut,), conjugate=True)
+                images = xp.reshape(images, (*coils, -1, *space))
+        return images
 
     def _on_host(self, *operands: np.ndarray) -> np.ndarray:
         """The same in waves of coil images, which are added in an order that only sizes decide."""
@@ -92,7 +120,7 @@ class CoilConvolution(Primitive):
             lengths = (len(range(n)[part]) for n, part in zip(images, wave, strict=True))
             filtered = np.empty((*lengths, 1, *space), x.dtype)
             wave_maps, total = _part(maps, wave), _part(out, wave)
-            self._filter(filtered, _part(x, wave), wave_maps, _part(transfer, wave))
+            self._filter_on_threads(filtered, _part(x, wave), wave_maps, _part(transfer, wave))
             if wave[-1].start:
                 with np.errstate(all="ignore"):
                     total += combine(filtered, wave_maps)
@@ -100,25 +128,35 @@ class CoilConvolution(Primitive):
                 _native.core.run(combine.kernel, combine.settings, total, filtered, wave_maps)
         return out
 
-    def _filter(self, out: np.ndarray, *operands: np.ndarray) -> None:
-        """Writes the filtered coil images. Each thread keeps its own in cache from start to end."""
+    def _filter_on_threads(self, out: np.ndarray, *operands: np.ndarray) -> None:
+        """Writes the convolved coil images. Each thread keeps its own in cache throughout."""
         import scipy.fft  # slower to import than all of bartorch
 
         threads, images = _native.get_num_threads(), out.shape[: self._sets_axis]
-        share = min(_TASK_BYTES, max(_SMALLEST_TASK_BYTES, out.nbytes // threads))
-        tasks = list(_pieces(images, share * math.prod(images) // out.nbytes))
-        workers = threads if len(tasks) == 1 and out.nbytes > _SMALLEST_TASK_BYTES else 1
-        expand, weigh, axes = Contract((self._sets_axis,)), Contract(), self._fft_axes
+        parities = operands[2].shape[self._sets_axis]
+        size = out.nbytes * parities
+        share = min(_TASK_BYTES, max(_SMALLEST_TASK_BYTES, size // threads))
+        tasks = list(_pieces(images, share * math.prod(images) // size))
+        workers = max(1, min(threads, size // _SMALLEST_TASK_BYTES) // len(tasks))
+        fft, ifft = (
+            functools.partial(transform, overwrite_x=True, workers=workers)
+            for transform in (scipy.fft.fftn, scipy.fft.ifftn)
+        )
+        # Axis by axis, the parities of later axes share the FFTs along earlier ones.
+        axes = self._fft_axes
+        stages: list[Axes] = [(axis,) for axis in axes] if parities > 1 else [axes]
 
         def run(index: int) -> None:
             x, maps, transfer = (_part(operand, tasks[index]) for operand in operands)
-            target = out[tasks[index]]
-            spectra = scipy.fft.fftn(expand(x, maps), axes=axes, overwrite_x=True, workers=workers)
-            _native.core.run(weigh.kernel, weigh.settings, target, spectra, transfer)
-            # SciPy works in place, and NumPy skips the assignment of an array to itself.
-            target[...] = scipy.fft.ifftn(target, axes=axes, overwrite_x=True, workers=workers)
+            out[tasks[index]] = self._filter(x, maps, transfer, stages, fft, ifft)
 
         _native.core.run_tasks(len(tasks), run)
+
+    def _ramps(self, axis: int, x: Array) -> Array:
+        """What gives the even and the odd frequencies along `axis`, on a new axis of two."""
+        shape = (2, *(x.shape[axis] if other == axis else 1 for other in range(-self.spatial, 0)))
+        turns = np.outer((0, -0.5), np.arange(x.shape[axis]) / x.shape[axis])
+        return separable_phase([turns.reshape(shape)], x)
 
 
 def _pieces(shape: Shape, limit: int) -> Iterator[Piece]:

@@ -79,7 +79,7 @@ class CartesianSense(Sense):
         pattern = _without_repeats(self._pattern_for(like), self._axes)
         # A circular convolution commutes with the shifts of the image, so only the pattern moves.
         power = namespace(like).fft.ifftshift(real_product(pattern, pattern), axes=self._axes)
-        return self._filter_between_maps(power)
+        return self._filter_between_maps(namespace(like).expand_dims(power, axis=self._axes[0] - 1))
 
     def norm_bound(self) -> Scalar:
         """The peak of |pattern| times the maps' largest gain, which is 1 if they are normalised."""

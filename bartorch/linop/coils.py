@@ -112,22 +112,18 @@ class Sense(LinearOperator):
             )
         return shape
 
-    def _filter_between_maps(self, transfer: Array, repeats: Shape = ()) -> LinearOperator:
-        """The normal operator for a real `transfer` that broadcasts to the coil images.
-
-        It takes arrays of shape `(*repeats, *ishape)`.
-        """
+    def _filter_between_maps(self, transfer: Array) -> LinearOperator:
+        """The normal operator for a `transfer` as `CoilConvolution` takes it."""
         xp, spatial = namespace(transfer), len(self._space)
         maps = xp.permute_dims(self._maps_by_set(transfer), (1, 0, *range(2, spatial + 2)))
-        transfer = xp.expand_dims(transfer, axis=-spatial - 1)
         # Where the transfer is constant an FFT meets its inverse. Libraries are fastest, or copy
         # least, when the remaining axes come last.
         order = tuple(sorted(range(-spatial, 0), key=lambda axis: transfer.shape[axis] > 1))
         return _CoilFilter(
             _packed(with_rank(_reorder(maps, order), transfer.ndim)),
             _packed(_reorder(transfer, order)),
-            (*repeats, *self.image_shape),
-            (*repeats, *self._frames, 1, self._sets, *self._space),
+            self.image_shape,
+            (*self._frames, 1, self._sets, *self._space),
             order,
             sum(transfer.shape[axis] > 1 for axis in order),
             type(self).__name__,

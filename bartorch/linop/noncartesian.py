@@ -15,7 +15,6 @@ from bartorch._ops.fourier import separable_phase
 from bartorch._ops.nufft import Nufft, require_finufft
 from bartorch._typing import Array, Shape
 from bartorch.linop.base import LinearOperator
-from bartorch.linop.basic import MultiplySum
 from bartorch.linop.coils import Sense
 
 _OWNER = "NoncartesianSense"
@@ -79,42 +78,31 @@ class NoncartesianSense(Sense):
         return self._combine(images)
 
     def _gram_like(self, like: Array) -> LinearOperator:
-        # AᴴA is a circular convolution on a grid of twice the size, most of which holds zeros.
-        # Along each axis that grid's even frequencies are those of the image's own FFT, and its odd
-        # ones those of the image times a ramp of half a turn. So nothing need be padded.
+        # AᴴA convolves the image, padded to twice its size, with the point-spread function.
         backend, space = backend_of(like), self._space
         xp, axes = backend.xp, tuple(range(-len(space), 0))
         parities = np.array(list(itertools.product(*((0, 1) if n > 1 else (0,) for n in space))))
-        count, offsets = len(parities), np.ix_(*map(np.arange, space))
-        turns = [
-            -np.multiply.outer(odd, r) / (2 * n)
-            for odd, r, n in zip(parities.T, offsets, space, strict=True)
-        ]
-        ramps = separable_phase(turns, like)
-
-        def against(rank: int) -> Array:
-            return xp.reshape(ramps, (count, *(1,) * (rank - len(space)), *space))
-
-        spread = self._folded_point_spread(parities, like)
-        spectra = backend.fft(multiply(spread, against(spread.ndim - 1)), axes, reuse=True)
-        modulate = MultiplySum(against(len(self.ishape)), self.ishape, (count, *self.ishape))
-        return modulate.H @ self._filter_between_maps(xp.real(spectra) / count, (count,)) @ modulate
+        along = zip(parities.T, np.ix_(*map(np.arange, space)), space, strict=True)
+        ramps = separable_phase([-np.multiply.outer(odd, r) / (2 * n) for odd, r, n in along], like)
+        spread = multiply(self._folded_point_spread(parities, like), ramps)
+        spectra = backend.fft(spread, axes, reuse=True)
+        return self._filter_between_maps(xp.real(spectra) / len(parities))
 
     def _folded_point_spread(self, parities: np.ndarray, like: Array) -> Array:
         """The point-spread function at r, plus that at r − n for even parity and minus for odd."""
-        xp, points = namespace(like), self._points(like)[None, ...]
-        signs = (1 - 2 * parities.T).reshape(len(self._space), -1, *(1,) * (points.ndim - 1))
+        backend, points = backend_of(like), self._points(like)[..., None, :, :]
+        xp = backend.xp
         samples = xp.ones_like(as_complex(points[..., None, :, 0]))
         for axis, n in enumerate(self._space):
             if n > 1:
                 k = points[..., None, :, axis]
-                sign = xp.astype(backend_of(like).from_numpy(signs[axis], like), k.dtype)
+                sign = xp.astype(backend.from_numpy(1 - 2 * parities[:, [axis]], like), k.dtype)
                 samples = samples * _turn(k * (n // 2 / n)) * (1 + multiply(_turn(-k), sign))
         if self.weights is not None:
             weights = self._weights_for(like)
             whole = (*weights.shape[:-2], *self.oshape[-2:])
-            power = xp.broadcast_to(real_product(weights, weights), whole)
-            samples = multiply(samples, _join_shots(power))
+            power = _join_shots(xp.broadcast_to(real_product(weights, weights), whole))
+            samples = multiply(samples, power[..., None, :])
         return Nufft(self._space, adjoint=True)(samples, points)
 
 
