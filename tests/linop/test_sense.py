@@ -278,6 +278,29 @@ def test_vmap_over_any_array_equals_a_loop(framework, in_axes, rng):
     assert_close(result, expected)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_torchscript_does_not_freeze_a_result(rng):
+    maps, x = (torch.from_numpy(random_array(rng, shape)) for shape in [(2, 4, 5), (4, 5)])
+    gram = CartesianSense(maps, (4, 5), x.real > 0).gram()
+    A = NoncartesianSense(maps, (4, 5), torch.view_as_real(x))
+
+    assert_close(torch.jit.trace(lambda x: gram(x), x)(2 * x), 2 * gram(x))
+    with pytest.raises(TypeError, match="as a constant"):
+        torch.jit.trace(lambda x: A(x), x)
+
+
+def test_models_can_be_built_from_constants_inside_a_gradient(rng):
+    maps, x = (torch.from_numpy(random_array(rng, shape)) for shape in [(2, 4, 5), (4, 5)])
+    mask, traj = x.real > 0, torch.view_as_real(x)
+
+    def build():
+        return CartesianSense(maps, (4, 5), mask), NoncartesianSense(maps, (4, 5), traj)
+
+    gradient = torch.func.grad(lambda x: sum((x.conj() * A.normal(x)).real.sum() for A in build()))
+
+    assert_close(gradient(x), 2 * sum(A.normal(x) for A in build()))
+
+
 def test_a_traced_trajectory_that_holds_nan_gives_nan(rng):
     maps, x = random_array(rng, (2, 4, 4)), random_array(rng, (4, 4))
     forward = jax.jit(lambda maps, traj, x: NoncartesianSense(maps, (4, 4), traj)(x))

@@ -12,7 +12,7 @@ from bartorch._backends.base import Backend
 from bartorch._backends.opaque import opaque
 from bartorch._backends.primitive import Primitive
 from bartorch._backends.torch import autograd, kernels
-from bartorch._typing import Array, Axes
+from bartorch._typing import Array, Axes, DType, Shape
 
 
 @opaque
@@ -34,6 +34,16 @@ class TorchBackend(Backend):
     def fft(self, x: Array, axes: Axes, *, inverse: bool = False, reuse: bool = False) -> Array:
         transform = torch.fft.ifftn if inverse else torch.fft.fftn
         return transform(x, dim=axes, norm="ortho") if axes and x.numel() else x
+
+    def call_on_host(
+        self, function: Callable[..., np.ndarray], shape: Shape, dtype: DType, *arrays: Array
+    ) -> Array:
+        if torch.jit.is_tracing():
+            raise TypeError(
+                "torch.jit.trace would record the result of finufft or of another library's "
+                "function as a constant; use torch.compile"
+            )
+        return super().call_on_host(function, shape, dtype, *arrays)
 
     def as_floating(self, x: Any) -> Array:
         if x.layout is not torch.strided:
@@ -59,7 +69,8 @@ class TorchBackend(Backend):
         return torch.compiler.is_compiling()
 
     def is_concrete(self, x: Array) -> bool:
-        return not (self.is_tracing() or x.is_meta or autograd.is_wrapped(x))
+        traced = self.is_tracing() or torch.jit.is_tracing()
+        return not (traced or x.is_meta or autograd.is_wrapped(x))
 
     def is_plain(self, x: Array) -> bool:
         return autograd.is_plain(x)
