@@ -35,7 +35,7 @@ def roll(x: Array, shift: tuple[int, ...] | Array, axes: Axes, *, back: bool = F
     """Rolls by one amount per axis. An array of amounts may have batch axes before its last."""
     backend, sign = backend_of(x), -1 if back else 1
     xp = backend.xp
-    if not axes or 0 in x.shape:
+    if not axes or 0 in x.shape or (isinstance(shift, tuple) and not any(shift)):
         return x
     if isinstance(shift, tuple):
         return xp.roll(x, tuple(sign * amount for amount in shift), axis=axes)

@@ -109,6 +109,19 @@ def test_hard_spectra_match_a_double_precision_svd(rows, n, dtype, isa, rng):
             assert_close(result, exact, tolerance(dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("rows", "n"), [(20, 12), (64, 12), (3000, 16)])
+def test_the_formula_matches_a_double_precision_svd_on_hard_spectra(rows, n, dtype, rng):
+    matrices = hard_matrices(rng, rows, n, dtype)
+    u, values, vh = np.linalg.svd(matrices.astype(np.result_type(dtype, float)), False)
+    shrink = BlockShrink((-2,), (rows,), (-1,), False)
+    for t in (0.0, 1e-9, 2e-6, 3e-4, 0.2):
+        expected = (u * np.maximum(values - t, 0)[:, None]) @ vh
+        results = backend_of(matrices).apply_formula(shrink, [matrices, t, (0,)])
+        for result, exact in zip(results, expected, strict=True):
+            assert_close(result, exact, tolerance(dtype))
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e-19, 1e19, 1e30])
 def test_extreme_moduli_keep_their_accuracy(scale, isa, rng):
     matrices, v = hard_matrices(rng, 20, 6, np.complex64), random_array(rng, (18, 20, 6))

@@ -231,3 +231,10 @@ def test_the_value_keeps_its_accuracy_in_an_ill_conditioned_block(backend, decad
     values = np.logspace(0, -decades, 12)
     term = LocallyLowRank(0, 1 / noise_level(64, 12, 1), block=None)
     assert_close(backend.run(term, np.complex64((u * values) @ v)), values.sum())
+
+
+@pytest.mark.parametrize("shape", [(5, 110, 110), (130, 12, 12), (600, 5, 5)])
+def test_one_large_block_is_the_global_threshold(backend, shape, rng):
+    x, term = random_array(rng, shape), LocallyLowRank(PLANE, 0.7, block=None)
+    t = 0.7 * noise_level(x[0].size, len(x), 1)
+    assert_close(backend.run(term.prox, x), shrink_blocks(x, t, shape[1:]))

@@ -12,6 +12,8 @@ from bartorch._typing import Array
 
 #: Singular values below this many epsilons of the largest are rounding errors, with no direction.
 _NOISE_EPSILONS = 16
+#: From this ratio of its sides, a matrix is quicker to reduce by products than to decompose.
+_OBLONG = 4
 
 
 class _Factors(NamedTuple):
@@ -34,6 +36,11 @@ class _Factors(NamedTuple):
 
 def shrink(a: Array, t: Array) -> Array:
     """U·diag(max(σ − t, 0))·Vᴴ."""
+    rows, columns = a.shape[-2:]
+    if rows >= _OBLONG * columns:
+        return _shrink_wide(a.mT, t).mT
+    if columns >= _OBLONG * rows:
+        return _shrink_wide(a, t)
     factors = _factorize(a, t)
     return factors.compose(factors.shrunk) * factors.unit
 
@@ -72,15 +79,42 @@ def shrink_tangent(e: Array, a: Array, t: Array) -> Array:
     return matmul(matmul(factors.u, inside) + ev * outside, factors.vh) * factors.validity
 
 
+def _shrink_wide(a: Array, t: Array) -> Array:
+    """`shrink` by way of a square matrix L with LLᴴ = AAᴴ.
+
+    One Gram matrix would lose the singular values below √ε of the largest. But its eigenvectors
+    turn A so that those lie in rows of their own, which a second one resolves once they are scaled.
+    """
+    xp, matmul = namespace(a), backend_of(a).matmul
+    a, t, unit, validity = _normalize(a, t)
+    turn = xp.linalg.eigh(matmul(a, _adjoint(a)))[1]
+
+    a = matmul(_adjoint(turn), a)
+    gram = matmul(a, _adjoint(a))
+    least = float(xp.finfo(a.dtype).eps) ** 2
+    norms = xp.sqrt(xp.real(xp.linalg.diagonal(gram)))[..., None] + least
+    squares, vectors = xp.linalg.eigh(gram / (norms * norms.mT))
+    square = norms * vectors * xp.sqrt(xp.clip(squares, min=0.0))[..., None, :]
+
+    u, values, _ = xp.linalg.svd(square)
+    gains = (xp.clip(values - t, min=0.0) / (values + least))[..., None, :]
+    return matmul(matmul(matmul(turn, u) * (gains * unit * validity), _adjoint(u)), a)
+
+
 def _factorize(a: Array, t: Array) -> _Factors:
+    a, t, unit, validity = _normalize(a, t)
+    u, values, vh = namespace(a).linalg.svd(a, full_matrices=False)
+    return _Factors(u, values, vh, t, unit, validity)
+
+
+def _normalize(a: Array, t: Array) -> tuple[Array, Array, Array, Array]:
+    """A finite A of order 1, which any LAPACK takes, with the `t`, `unit` and `validity` for it."""
     xp = namespace(a)
-    # Not every library's SVD takes NaN, or moduli whose squares overflow.
     finite = xp.all(xp.isfinite(a), axis=(-2, -1), keepdims=True)
-    a = xp.where(finite, a, xp.zeros_like(a))
+    a = xp.where(finite, a, 0.0)
     scale = unit_scale(a, (-2, -1))
-    u, values, vh = xp.linalg.svd(a * scale, full_matrices=False)
     validity = xp.where(finite & (t[..., None] >= 0), xp.ones_like(scale), math.nan)
-    return _Factors(u, values, vh, t * scale[..., 0], 1 / scale, validity)
+    return a * scale, t * scale[..., 0], 1 / scale, validity
 
 
 def _adjoint(a: Array) -> Array:
