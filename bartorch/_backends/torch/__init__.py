@@ -63,7 +63,9 @@ class TorchBackend(Backend):
         return torch.from_numpy(np.array(values, order="C")).to(like.device, non_blocking=True)
 
     def to_numpy(self, x: Array) -> np.ndarray:
-        return np.from_dlpack(x.detach().resolve_conj().resolve_neg().cpu())
+        # Inside `torch.func.grad`, even a constant comes out of these calls in a wrapper.
+        values = x.detach().resolve_conj().resolve_neg().cpu()
+        return np.from_dlpack(values if autograd.is_wrapped(x) else torch.func.debug_unwrap(values))
 
     def is_tracing(self) -> bool:
         return torch.compiler.is_compiling()
