@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bartorch._backends import Partial, Primitive
-from bartorch._ops.arrays import align, real_product, sum_to
+from bartorch._backends import Partial, Primitive, namespace
+from bartorch._ops.arrays import align, sum_to
 from bartorch._ops.lowrank import spectral
 from bartorch._ops.lowrank.tiling import Shift, Tiling
+from bartorch._ops.vector import Inner
 from bartorch._typing import Array, Namespace, Scalar
 
 # The kernel gives each block a SIMD lane, so a few large blocks are better left to LAPACK.
@@ -47,10 +48,12 @@ class BlockShrink(_OverBlocks):
         if index == 0:
             return BlockShrinkTangent(*self.layout).at(x, t, shift)
         slope = BlockShrinkSlope(*self.layout)
-        return Partial(
-            push=lambda dt: slope(x, t, shift) * align(dt, x),
-            pull=lambda v: sum_to(real_product(slope(x, t, shift), v), t.shape),
-        )
+
+        def pull(v: Array) -> Array:
+            products = Inner(x.ndim - t.ndim)(slope(x, t, shift), v, 1.0)
+            return sum_to(namespace(x).real(products), t.shape)
+
+        return Partial(lambda dt: slope(x, t, shift) * align(dt, x), pull)
 
 
 @dataclass(frozen=True)
