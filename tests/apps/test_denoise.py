@@ -4,14 +4,17 @@ import pytest
 from bartorch import apps, priors
 
 from support import assert_close, random_array, recordings
+from support.problems import main_backends
 
 
+@main_backends
 def test_a_step_edge_loses_the_height_that_its_weight_asks_for(backend):
     y, term = np.repeat(np.float32([0, 1]), 32), priors.TotalVariation(0, 4.0)
     image = backend.run(lambda y: apps.denoise(y, term), y)
     assert np.abs(image - np.repeat([0.25, 0.75], 32)).max() < 0.01
 
 
+@main_backends
 def test_total_variation_keeps_the_phase(backend):
     image = backend.run(lambda y: apps.denoise(y, priors.TotalVariation(0, 1.0)), [0, 3 + 4j])
     assert_close(image, [1.2 + 1.6j, 1.8 + 2.4j], 1e-3)

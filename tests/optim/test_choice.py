@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
-from bartorch import optim, priors
+from bartorch import linop, optim, priors
 
+from support import random_array
+from support import terms as catalogue
 from support.problems import Pull
 
 SHAPE, AXES = (8, 8), (-2, -1)
@@ -26,6 +29,15 @@ WAVELET, TV = priors.Wavelet(AXES, 0.1), priors.TotalVariation(AXES, 0.1)
 )
 def test_the_solver_fits_the_terms(terms, solver):
     assert optim.choose_solver(terms, SHAPE) == solver(terms)
+
+
+@pytest.mark.parametrize("entry", catalogue.CATALOGUE, ids=lambda entry: entry.label)
+@pytest.mark.parametrize("name", [None, "admm", "pridu"])
+def test_every_term_acts_in_the_chosen_solver_and_in_those_that_take_any(entry, name, rng):
+    y, A = random_array(rng, catalogue.SHAPE), linop.Identity(catalogue.SHAPE)
+    image = optim.choose_solver(entry.term, A.ishape, name, maxiter=20)(y, A)
+    assert (image.shape, image.dtype) == (y.shape, y.dtype)
+    assert 0.1 < np.linalg.norm(image - y) / np.linalg.norm(y) < 1.05
 
 
 def test_quadratic_terms_add_up_in_cg():

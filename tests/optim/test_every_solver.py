@@ -10,7 +10,7 @@ import pytest
 from bartorch import linop, optim, priors
 
 from support import assert_close
-from support.problems import Pull, from_matrix, sense, small_scan
+from support.problems import Pull, from_matrix, main_backends, sense, small_scan
 
 PROXIMAL = [optim.IST, optim.FISTA, optim.ADMM, optim.PRIDU]
 SPLITTING = PROXIMAL[2:]
@@ -27,6 +27,7 @@ each_solver = pytest.mark.parametrize("solver", SOLVERS, ids=lambda solver: type
 
 
 @pytest.mark.parametrize("solver", PROXIMAL)
+@main_backends
 def test_the_data_term_has_its_factor_of_one_half(backend, solver):
     solve = backend.compile(
         lambda y: solver(priors.L1(1.0)).solve(y, linop.Identity((2,)), history=True)
@@ -66,6 +67,7 @@ def test_a_start_that_fits_the_data_is_not_mistaken_for_the_minimiser(solver):
 
 
 @pytest.mark.parametrize("solver", PROXIMAL)
+@main_backends
 def test_a_users_own_term_works(backend, solver):
     image = backend.run(lambda y: solver(Pull(3.0))(y, linop.Identity((2,))), [5.0, -3.0])
     assert_close(image, [2, 0], 1e-3)
@@ -159,6 +161,7 @@ UNSTABLE = [
 
 
 @pytest.mark.parametrize("solver", UNSTABLE, ids=repr)
+@main_backends
 def test_a_step_that_is_too_long_never_gives_an_image(backend, solver):
     solve = backend.compile(lambda y: solver.solve(y, linop.Identity((64,))))
     y = backend.asarray(np.repeat(np.float32([0, 1]), 32))

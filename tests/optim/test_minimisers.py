@@ -7,7 +7,7 @@ import pytest
 from bartorch import apps, io, linop, optim, priors
 
 from support import assert_close, recordings
-from support.problems import dense, sense, small_scan
+from support.problems import dense, main_backends, sense, small_scan
 
 SHAPE, AXES = (4, 6), (-2, -1)
 splitting = pytest.mark.parametrize("solver", [optim.ADMM, optim.PRIDU])
@@ -172,6 +172,7 @@ def test_total_variation_on_the_brain_scan_ends_near_its_minimum(solver):
 
 
 @splitting
+@main_backends
 def test_a_step_edge_loses_the_height_that_its_weight_asks_for(backend, solver):
     y, term = np.repeat(np.float32([0, 1]), 32), priors.TotalVariation(0, 4.0)
     image = backend.run(lambda y: solver(term)(y, linop.Identity((64,))), y)
@@ -188,6 +189,7 @@ def test_pics_does_not_drop_a_terms_transform(term, rng):
 
 
 @splitting
+@main_backends
 def test_the_image_meets_a_constraint_exactly(backend, solver):
     terms, y = [priors.L1(1.0), priors.NonNegative()], np.array([3 - 2j, -2 + 4j, -0.5])
     image = backend.run(lambda y: solver(terms)(y, linop.Identity((3,))), y)
@@ -211,6 +213,7 @@ def test_defaults_follow_the_scale_of_the_data_and_the_operator(solver, data, ga
 
 
 @splitting
+@main_backends
 def test_a_real_image_stays_real_under_a_fourier_term(backend, solver):
     y, term = np.array([4.0, 0, 4, 0]), priors.FourierL1(0, 0.5)
     image = backend.run(lambda y: solver(term)(y, linop.Identity((4,))), y)

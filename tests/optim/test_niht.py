@@ -4,9 +4,10 @@ import pytest
 from bartorch import apps, iwt, linop, optim, priors
 
 from support import assert_close, random_array, recordings
-from support.problems import from_matrix, sense
+from support.problems import from_matrix, main_backends, sense
 
 
+@main_backends
 def test_a_sparse_image_is_recovered_from_half_of_its_samples(backend, rng):
     image = np.zeros(64, np.complex64)
     image[rng.choice(64, 6, replace=False)] = 2 + random_array(rng, (6,))

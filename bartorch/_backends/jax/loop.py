@@ -1,5 +1,6 @@
 """A loop that can stop early, and still be differentiated, batched and sharded."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,14 +19,34 @@ def scan_until(
     rounds: int,
     finished: Callable[[Carry], Array | bool] | None,
 ) -> Carry:
-    """A scan of `rounds` steps, which skips those after `finished`."""
+    """A scan of `rounds` steps, which skips those after `finished`.
+
+    `rounds` is then a limit that is seldom reached, but a skipped step still costs a copy of the
+    carry, and a backward pass keeps room for all that it would compute. So steps go in blocks of
+    √rounds, which are skipped whole and computed again on the way back.
+    """
     if sharding.in_shard_map():
         step, carry = sharding.with_steady_type(step, carry)
+    if finished is None:
+        return jax.lax.scan(lambda current, _: (step(current), None), carry, length=rounds)[0]
 
+    def counted_step(current: tuple[Array, Carry]) -> tuple[Array, Carry]:
+        return current[0] + 1, step(current[1])
+
+    def is_over(current: tuple[Array, Carry]) -> Array:
+        return (current[0] >= rounds) | finished(current[1])
+
+    span = math.isqrt(rounds) + 1
+    start = jnp.zeros_like(jnp.asarray(finished(carry)), jnp.int32)
+    block = jax.checkpoint(lambda current: _repeat(counted_step, current, span, is_over))
+    return _repeat(block, (start, carry), -(-rounds // span), is_over)[1]
+
+
+def _repeat(
+    step: Callable[[Carry], Carry], carry: Carry, rounds: int, finished: Callable[[Carry], Array]
+) -> Carry:
     def body(current: Carry, _: None) -> tuple[Carry, None]:
-        if finished is None:
-            return step(current), None
-        all_done, waiting = _status(jnp.asarray(finished(current)))
+        all_done, waiting = _status(finished(current))
 
         def advance(before: Carry) -> Carry:
             return jax.tree.map(lambda old, new: jnp.where(waiting, old, new), before, step(before))
