@@ -28,8 +28,12 @@ format: $(VENV)/.group-lint
 	$(bin)/ruff format .
 	$(bin)/clang-format -i $(native)
 
+.PHONY: docs
+docs: $(VENV)/.group-docs
+	$(bin)/mkdocs build --strict
+
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) build dist site
 
 $(VENV)/.made:
 	$(PYTHON) -m venv $(VENV)
