@@ -5,18 +5,33 @@ VENV ?= .venv
 
 bin := $(VENV)/bin
 install := $(bin)/python -m pip install --quiet
+pytest = $(bin)/python -m pytest $(ARGS)
+testable := $(VENV)/.bartorch $(VENV)/.group-test
 native := $(shell find native -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format clean
+.PHONY: demo test test-callback test-long test-gpu bench lint format docs clean
 
 demo: $(VENV)/.bartorch
 	$(bin)/bartorch demo
 
 # For example: make test ARGS="-k wavelet"
-test: $(VENV)/.bartorch $(VENV)/.group-test
-	$(bin)/python -m pytest $(ARGS)
+test: $(testable)
+	$(pytest)
 
-lint: $(VENV)/.bartorch $(VENV)/.group-test $(VENV)/.group-lint
+test-callback: $(testable)
+	BARTORCH_JAX_ROUTE=callback $(pytest) -k "jax or jit"
+
+test-long: $(testable)
+	$(pytest) tests/robustness/test_differential.py --hypothesis-profile long --timeout 0
+
+test-gpu: $(testable)
+	BARTORCH_TEST_GPU=1 $(pytest)
+
+# Needs the `bart` command too. For example: make bench ARGS="--parts headline --only Wavelet"
+bench: $(testable) $(VENV)/peer/.made
+	PYTHONPATH=tests $(bin)/python -m benchmarks $(VENV)/peer/bin/python $(ARGS)
+
+lint: $(testable) $(VENV)/.group-lint
 	$(bin)/ruff check .
 	$(bin)/ruff format --check .
 	$(bin)/clang-format --dry-run --Werror $(native)
@@ -28,7 +43,6 @@ format: $(VENV)/.group-lint
 	$(bin)/ruff format .
 	$(bin)/clang-format -i $(native)
 
-.PHONY: docs
 docs: $(VENV)/.group-docs
 	$(bin)/mkdocs build --strict
 
@@ -38,6 +52,11 @@ clean:
 $(VENV)/.made:
 	$(PYTHON) -m venv $(VENV)
 	$(install) 'pip>=25.1'
+	touch $@
+
+$(VENV)/peer/.made: tests/benchmarks/peer-requirements.txt | $(VENV)/.made
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 $(VENV)/.group-%: pyproject.toml | $(VENV)/.made
