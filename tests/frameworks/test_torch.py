@@ -6,7 +6,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 import bartorch
-from bartorch.priors import L1, Wavelet
+from bartorch.priors import L1, LocallyLowRank, Wavelet
 
 from support import assert_close, random_array
 from support.terms import SPACE
@@ -99,3 +99,18 @@ def test_data_loader_workers_run_threaded_kernels(start, rng):
         assert torch.equal(torch.stack(list(loader)), expected)
     finally:
         bartorch.set_num_threads(threads)
+
+
+def test_a_zero_gradient_without_memory_passes_through_a_kernel():
+    x = torch.ones(8, 8, requires_grad=True)
+    torch.sgn(bartorch.soft_thresh(0.1, x)).sum().backward()
+    assert torch.equal(x.grad, torch.zeros(8, 8))
+
+
+def test_autocast_leaves_the_precision_of_a_formula_alone(rng):
+    images = random_array(rng, (4, 300, 300), np.float32)  # one block, too tall for the kernel
+    prox = LocallyLowRank(SPACE, 0.5, block=None).prox
+    with torch.autocast("cpu"):
+        result = prox(torch.from_numpy(images))
+    assert result.dtype == torch.float32
+    assert_close(result, prox(images.astype(np.float64)))

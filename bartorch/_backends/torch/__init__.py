@@ -35,6 +35,12 @@ class TorchBackend(Backend):
         transform = torch.fft.ifftn if inverse else torch.fft.fftn
         return transform(x, dim=axes, norm="ortho") if axes and x.numel() else x
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        if not torch.amp.is_autocast_available(a.device.type):
+            return a @ b
+        with torch.autocast(a.device.type, enabled=False):
+            return a @ b
+
     def call_on_host(
         self, function: Callable[..., np.ndarray], shape: Shape, dtype: DType, *arrays: Array
     ) -> Array:

@@ -59,4 +59,6 @@ def _export(x: Array) -> object:
     # DLPack carries neither lazy flag, and would hand over the wrong values without a word.
     if x.requires_grad or x.is_conj() or x.is_neg():
         x = x.detach().resolve_conj().resolve_neg()
-    return to_dlpack(x.contiguous() if x.data_ptr() % 8 == 0 else x.clone().contiguous())
+    # Autograd's all-zero gradients have no memory, and a null address, until they are copied.
+    address = x.data_ptr()
+    return to_dlpack((x if address and address % 8 == 0 else x.clone()).contiguous())
