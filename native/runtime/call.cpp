@@ -24,9 +24,10 @@ std::uintptr_t end_byte(const Array& array) {
   return first_byte(array) + array.size() * array.item_bytes();
 }
 
-void require_aligned(const Array& array) {
+void require_addressable(const Array& array) {
   const std::size_t alignment = array.real_dtype() == DType::float64 ? 8 : 4;
-  require(array.size() == 0 || first_byte(array) % alignment == 0, "an array is not aligned");
+  require(array.data != nullptr, "an array has no memory");
+  require(first_byte(array) % alignment == 0, "an array is not aligned");
 }
 
 }  // namespace
@@ -93,9 +94,10 @@ void run(std::string_view name, Call call) {
   const auto entry = kernels().find(name);
   if (entry == kernels().end()) throw std::invalid_argument("no kernel " + std::string(name));
   if (call.output.size() == 0) return;
-  require_aligned(call.output);
+  require_addressable(call.output);
   for (const Array& input : call.inputs) {
-    require_aligned(input);
+    if (input.size() == 0) continue;  // its address may be anything
+    require_addressable(input);
     require(
         end_byte(input) <= first_byte(call.output) || end_byte(call.output) <= first_byte(input),
         "the output overlaps an input");
