@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26)
 project(bartorch LANGUAGES CXX)
 
 option(BARTORCH_WERROR "Treat compiler warnings as errors" OFF)
+option(BARTORCH_SANITIZE "Check memory accesses and undefined behaviour at run time" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,6 +24,12 @@ target_include_directories(common INTERFACE native)
 target_link_libraries(common INTERFACE Threads::Threads)
 target_compile_options(common INTERFACE
   -Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${BARTORCH_WERROR}>:-Werror>)
+if(BARTORCH_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_definitions(common INTERFACE BARTORCH_SANITIZE _GLIBCXX_ASSERTIONS)
+  target_compile_options(common INTERFACE ${sanitizers} -O1 -g1)
+  target_link_options(common INTERFACE ${sanitizers})
+endif()
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS native/runtime/*.cpp)
 add_library(runtime OBJECT ${runtime_sources} native/bindings/xla.cpp)
@@ -37,7 +44,8 @@ function(add_core isa)
   target_link_libraries(kernels_${isa} PRIVATE common)
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
 
-  nanobind_add_module(core_${isa} STABLE_ABI NB_SUPPRESS_WARNINGS native/bindings/python.cpp)
+  nanobind_add_module(core_${isa} STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN bartorch
+    native/bindings/python.cpp)
   target_link_libraries(core_${isa} PRIVATE runtime kernels_${isa})
   set_target_properties(core_${isa} PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${isa})
   install(TARGETS core_${isa} LIBRARY DESTINATION bartorch/_native/${isa})

@@ -5,9 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <complex>
-#include <cstring>
 #include <vector>
 
+#include "bindings/gil.h"
 #include "bindings/xla.h"
 #include "runtime/call.h"
 #include "runtime/isa.h"
@@ -72,23 +72,31 @@ void run_for_python(std::string_view kernel, const std::vector<double>& settings
   for (std::size_t index = 0; index < held.size(); ++index) {
     inputs[index] = held[index].hold(operands[index], output.real_dtype());
   }
-  const nb::gil_scoped_release released;
+  const GilReleased released;
   run(kernel, {inputs, output, Settings(settings)});
 }
 
 /// Calls `task(i)` for each i below `count` on the pool, so that kernels in a task run serially.
 void run_tasks(Index count, const nb::callable& task) {
   constexpr double kTaskNanoseconds = 1e5;
-  const nb::gil_scoped_release released;
-  parallel_for(count, kTaskNanoseconds, [&](Index begin, Index end) {
-    const nb::gil_scoped_acquire held;
-    for (Index index = begin; index < end; ++index) task(index);
+  // Once the interpreter is exiting, only the thread that ends it may enter it.
+  const bool is_shared = Py_IsInitialized();
+  const GilReleased released;
+  parallel_for(count, is_shared ? kTaskNanoseconds : 0, [&](Index begin, Index end) {
+    if (is_shared && !Py_IsInitialized()) wait_for_exit();
+    const GilHeld held;
+    for (long long index = begin; index < end; ++index) {
+      if (!nb::steal(call_python(PyObject_CallFunction, task.ptr(), "L", index))) {
+        throw nb::python_error();
+      }
+    }
   });
 }
 
 }  // namespace
 
 NB_MODULE(_core, module) {
+  nb::set_leak_warnings(false);  // a daemon thread keeps its references through the exit
   module.def("run", &run_for_python, "kernel"_a, "settings"_a, "out"_a.noconvert(), "operands"_a);
   module.def("run_tasks", &run_tasks, "count"_a, "task"_a);
   module.def("xla_handler", [] { return nb::capsule(xla_handler()); });

@@ -10,7 +10,6 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -81,8 +80,8 @@ class Pool {
   void hire(int wanted) {
     try {
       for (; workers_ < wanted; ++workers_) std::thread(&Pool::serve, this, workers_ + 1).detach();
-    } catch (const std::system_error&) {
-      // The system has no more threads to give; those present take over the unclaimed shares.
+    } catch (const std::exception&) {
+      // The system has no threads or memory left; those present take over the unclaimed shares.
     }
   }
 
@@ -97,6 +96,8 @@ class Pool {
         }
       }
     } catch (...) {
+      // The others stop after their current chunk, so that Ctrl-C need not wait for the rest.
+      for (int owner = 0; owner < job_.threads; ++owner) shares_[owner].next = job_.count;
       const std::lock_guard lock(mutex_);
       failure_ = std::current_exception();
     }
