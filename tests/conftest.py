@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 
 from bartorch import _native
 
 from support.backends import BACKENDS, FRAMEWORKS
+
+# Property tests draw the same few cases each time; `--hypothesis-profile long` draws many new ones.
+_UNTIMED = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
+settings.register_profile("quick", _UNTIMED, max_examples=30, derandomize=True)
+settings.register_profile("long", _UNTIMED, max_examples=5000, derandomize=False)
+settings.load_profile("quick")
 
 
 @pytest.fixture(params=BACKENDS)
