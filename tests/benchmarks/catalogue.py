@@ -15,7 +15,8 @@ def wavelet(shape, axes=PLANE, note="", family="dau2", joint_axes=(), **work):
 
 def low_rank(shape, axes=PLANE, note="", block=8, overlapping=False, **work):
     make = term("LocallyLowRank", axes, LOW_RANK_WEIGHT, block=block, overlapping=overlapping)
-    return Work(f"Low rank, block {block}{note}", shape, make, **work)
+    # BART wrongly zeroes many blocks of pure complex noise, and skips their SVDs.
+    return Work(f"Low rank, block {block}{note}", shape, make, mean=2.0, **work)
 
 
 def tv(shape, axes=PLANE, note="", joint_axes=(), **work):

@@ -23,6 +23,8 @@ class Work:
     make: Callable
     dtype: type = np.complex64
     strided: bool = False
+    #: Added to the noise that is the input.
+    mean: float = 0.0
     #: The part of the result that must equal BART's, or None where we depart from it.
     compared: object = ...
 
@@ -33,9 +35,10 @@ class Work:
         return ", ".join([self.name, "×".join(map(str, self.shape)), *notes])
 
     def input(self, asarray):
-        if not self.strided:
-            return asarray(noise(self.shape, self.dtype))
-        return asarray(noise((*self.shape[:-1], 2 * self.shape[-1]), self.dtype))[..., ::2]
+        shape = (*self.shape[:-1], 2 * self.shape[-1]) if self.strided else self.shape
+        values = noise(shape, self.dtype)
+        values += self.mean
+        return asarray(values)[..., ::2] if self.strided else asarray(values)
 
 
 def noise(shape, dtype=np.complex64, seed=0):
