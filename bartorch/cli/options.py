@@ -29,16 +29,13 @@ _SOLVERS = {
     "pridu": (["-a"], "primal-dual; unlike BART's, its default steps always converge"),
 }
 _SOLVER_FLAGS = {"maxiter": "-i", "step": "-s", "rho": "-u", "cg_maxiter": "-C"}
-_TERM_OPTIONS = [
-    "randshift",
-    "overlapping",
-    "block",
-    "family",
-    "alpha",
-    "gamma",
-    "tvscales",
-    "tvscales2",
-]
+_TERM_FLAGS = {
+    "randshift": "-n",
+    "overlapping": "-N",
+    "block": "-b",
+    "family": "--wavelet",
+    **{name: f"--{name}" for name in ("alpha", "gamma", "tvscales", "tvscales2")},
+}
 
 
 class UsageError(ValueError):
@@ -133,8 +130,15 @@ def terms_of(arguments: argparse.Namespace, dims: Sequence[int]) -> list[Regular
         specs = [f"Q:{weight!r}"]
     elif weight is not None and not arguments.shorthands:
         raise UsageError("-r weights -l1 and -l2, not -R; add -R Q:w for a squared l2 norm")
-    options = _given(arguments, _TERM_OPTIONS)
-    return [from_bart(spec, dims=dims, **options) for spec in specs]
+    options = _given(arguments, _TERM_FLAGS)
+    try:
+        terms = [from_bart(spec, dims=dims, **options) for spec in specs]
+    except ValueError as error:
+        raise UsageError(f"argument -R: {str(error).removeprefix('from_bart: ')}") from None
+    for name in options:
+        if not any(hasattr(term, name) for term in terms):
+            warnings.warn(f"{_TERM_FLAGS[name]} has no effect on these terms", stacklevel=1)
+    return terms
 
 
 def solver_settings(

@@ -97,6 +97,13 @@ def test_a_flag_for_another_solver_gets_a_warning(run, scan):
     assert_close(read_cfl("out"), apps.pics(*scan, regularizers=WAVELET))
 
 
+def test_an_option_that_no_term_has_gets_a_warning(run, scan):
+    assert run("pics -S -b 4 --wavelet dau2 -l1 -r 0.05 k m out") == (
+        "bartorch: warning: -b has no effect on these terms\n"
+    )
+    assert_close(read_cfl("out"), apps.pics(*scan, regularizers=WAVELET))
+
+
 @pytest.mark.parametrize("scaled", ["", "-S"])
 @pytest.mark.parametrize("first", ["first", "first.npy"])
 def test_an_output_serves_as_a_starting_image(run, scan, scaled, first):
@@ -167,7 +174,7 @@ def test_a_trajectory_is_read_in_barts_layout(run, scan, rng, moving, extension)
         ("-s nan k m out", 2, "-s: nan must be finite"),
         ("-l3 k m out", 2, "-l"),
         ("-r 1 -R S k m out", 2, "-r weights -l1 and -l2"),
-        ("-R W:3 k m out", 1, "W:3"),
+        ("-R W:3 k m out", 2, "W:3"),
         ("--fista -R T:3:0:1 k m out", 1, "FISTA cannot take"),
         ("-s 50 -l1 -r 0.1 k m out", 1, "diverged"),
         ("missing m out", 1, "missing.hdr: No such file"),
