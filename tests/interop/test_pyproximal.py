@@ -27,13 +27,14 @@ def test_fista_finds_our_minimiser(problem):
 
 
 @pytest.mark.parametrize("term", [TV, FOURIER], ids=repr)
-def test_the_primal_dual_solver_finds_our_minimiser(problem, term):
+def test_the_primal_dual_solver_finds_our_minimiser(problem, term, steps):
     proxg, G = split(term, SHAPE, complex)
     K = pylops.VStack([model(problem), G])
     parts = [pyproximal.L2(b=problem.y.ravel()), proxg]
     stacked = pyproximal.VStack(parts, nn=[problem.y.size, G.shape[0]])
     nothing = pyproximal.L2(sigma=0.0)
-    found = PrimalDual(nothing, stacked, K, problem.start.ravel(), tau=0.05, mu=0.25, niter=500)
+    _, tau, mu = steps
+    found = PrimalDual(nothing, stacked, K, problem.start.ravel(), tau=tau, mu=mu, niter=500)
     assert_near(found, problem.minimiser(term))
 
 

@@ -19,14 +19,14 @@ def test_the_gradient_method_finds_our_minimiser(problem):
 
 
 @pytest.mark.parametrize("term", [TV, FOURIER, WAVELET], ids=repr)
-@pytest.mark.parametrize(
-    "options",
-    [{"solver": "ADMM", "rho": 0.7, "max_iter": 80}, {"tau": 0.05, "sigma": 0.25, "max_iter": 500}],
-    ids=["admm", "pdhg"],
-)
-def test_a_splitting_solver_finds_our_minimiser(problem, term, options):
+@pytest.mark.parametrize(("name", "rounds"), [("ADMM", 120), ("PrimalDualHybridGradient", 500)])
+def test_a_splitting_solver_finds_our_minimiser(problem, term, steps, name, rounds):
     proxg, G = split(term, SHAPE)
-    assert_near(solver(problem, proxg=proxg, G=G, **options).run(), problem.minimiser(term))
+    rho, tau, sigma = steps
+    app = solver(
+        problem, proxg=proxg, G=G, solver=name, rho=rho, tau=tau, sigma=sigma, max_iter=rounds
+    )
+    assert_near(app.run(), problem.minimiser(term))
 
 
 def test_each_adapter_spins_through_the_shifts_from_the_first(problem):

@@ -25,11 +25,12 @@ def test_fista_finds_our_minimiser(problem):
 
 
 @pytest.mark.parametrize("term", [TV, FOURIER], ids=repr)
-def test_pdhg_finds_our_minimiser(problem, term):
+def test_pdhg_finds_our_minimiser(problem, term, steps):
     misfit, A, start = parts(problem)
     g, G = split(term, FULL)
     K = LinearOperatorMatrix([[A], [G]])
-    (found,) = pdhg(misfit | g, None, K, (start,), 500, primal_stepsize=0.05, dual_stepsize=0.25)
+    _, tau, sigma = steps
+    (found,) = pdhg(misfit | g, None, K, (start,), 500, primal_stepsize=tau, dual_stepsize=sigma)
     assert_near(found, problem.minimiser(term))
 
 

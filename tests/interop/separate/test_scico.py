@@ -28,11 +28,12 @@ def test_compiled_fista_finds_our_minimiser(problem):
 
 
 @pytest.mark.parametrize("term", [TV, FOURIER], ids=repr)
-def test_admm_finds_our_minimiser(problem, term):
+def test_admm_finds_our_minimiser(problem, term, steps):
     g, C = split(term, SHAPE, np.complex128)
     inner = LinearSubproblemSolver(cg_kwargs={"tol": 1e-6, "maxiter": 10})
     start = jnp.asarray(problem.start)
-    solver = optimize.ADMM(misfit(problem), [g], [C], [0.7], start, 1.0, inner, maxiter=80)
+    rho, _, _ = steps
+    solver = optimize.ADMM(misfit(problem), [g], [C], [rho], start, 1.0, inner, maxiter=120)
     assert_near(solver.solve(), problem.minimiser(term))
 
 
