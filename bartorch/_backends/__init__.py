@@ -8,6 +8,7 @@ from bartorch._backends.lookup import (
     is_transforming,
     namespace,
 )
+from bartorch._backends.memo import cached_property
 from bartorch._backends.opaque import opaque, uncompiled
 from bartorch._backends.primitive import Partial, Primitive
 from bartorch._backends.value import Value, static, traced
@@ -19,6 +20,7 @@ __all__ = [
     "Value",
     "backend_named",
     "backend_of",
+    "cached_property",
     "is_array",
     "is_transforming",
     "namespace",

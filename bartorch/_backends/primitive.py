@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from bartorch._backends.lookup import backend_of
+from bartorch._backends.memo import cached_property
 from bartorch._typing import Array, Namespace, Shape
 
 
