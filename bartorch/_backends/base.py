@@ -161,6 +161,9 @@ class Backend:
         """`function` of arrays and `Value`s, compiled once per structure if the library does so."""
         return function
 
+    def wait_for(self, result: Array) -> None:
+        """Waits for a concrete result of `compile`'s function, which Ctrl-C then stops."""
+
     def quiet(self) -> AbstractContextManager[object]:
         """A context in which overflow and NaN pass without warnings."""
         return np.errstate(all="ignore")

@@ -141,9 +141,10 @@ class Solver(Value):
 
     def _conclude(self, solution: Solution, y: Array) -> Solution:
         """Gives an eager solve's status as Python values, and raises if it diverged."""
-        solution = solution._replace(x=restore_precision(solution.x, y))
-        if not backend_of(solution.x).is_concrete(solution.diverged):
-            return solution
+        backend = backend_of(solution.x)
+        if not backend.is_concrete(solution.diverged):
+            return solution._replace(x=restore_precision(solution.x, y))
+        backend.wait_for(solution.x)
         rounds = int(solution.iterations)
         if solution.diverged:
             raise DivergenceError(
@@ -158,7 +159,8 @@ class Solver(Value):
                 stacklevel=_callers_level(),
             )
         history = None if solution.history is None else solution.history[:rounds]
-        return Solution(solution.x, rounds, bool(solution.converged), False, history)
+        x = restore_precision(solution.x, y)
+        return Solution(x, rounds, bool(solution.converged), False, history)
 
 
 def _callers_level() -> int:

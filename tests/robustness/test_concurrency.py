@@ -133,6 +133,23 @@ def test_a_child_forked_while_other_threads_are_in_kernels_works():
     assert run_script(BUSY, FORK, script) == "True\n"
 
 
+def test_a_child_forked_while_another_thread_packs_settings_works():
+    script = """
+        from bartorch._ops.vector import Norm
+
+        class Endless(int):
+            def __float__(self):
+                inside.set()
+                threading.Event().wait()
+
+        inside = threading.Event()
+        threading.Thread(target=lambda: Norm(Endless()).settings, daemon=True).start()
+        inside.wait()
+        print(succeeds_in_child(lambda: Norm(1)(np.array([3.0, 4.0])) == 5))
+    """
+    assert run_script(FORK, script) == "True\n"
+
+
 @pytest.mark.parametrize(
     "work", ["prox", "lambda: bartorch._native.core.run_tasks(6, lambda _: prox())"]
 )
@@ -150,7 +167,7 @@ def test_the_interpreter_exits_cleanly_while_daemon_threads_work(work):
     assert run_script(BUSY, script) == "done\n"
 
 
-@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax.numpy"])
 def test_ctrl_c_ends_a_solve_that_would_take_hours(library):
     script = f"""
         import {library} as xp

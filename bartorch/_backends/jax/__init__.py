@@ -98,6 +98,15 @@ class JaxBackend(Backend):
 
         return call
 
+    def wait_for(self, result: Array) -> None:
+        try:
+            result.block_until_ready()
+        except KeyboardInterrupt:
+            # The program would run on, and hold up later ones and the interpreter's exit.
+            if self.is_on_host(result):
+                kernels.interrupt(result)
+            raise
+
     def notify(self, action: Callable[[], object]) -> None:
         def run() -> None:
             action()
