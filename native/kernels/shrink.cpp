@@ -61,7 +61,7 @@ struct ShrinkTangent {
     const auto inside = squares <= t.scaled_square;
     const V inverse_norm = inside ? V{} : t.inverse_norm(squares);
     const V ratio = t.scaled * inverse_norm;
-    const V factor = inside & (t.value > 0) ? V{} : 1 - ratio;
+    const V factor = (inside & (t.value > 0)) ? V{} : 1 - ratio;
     // Where the squares overflow, t/r is negligible and the scaled x may be infinite.
     const V scale = squares > std::numeric_limits<T>::max() ? V{} : t.scale;
     const auto unit = [&](auto at) { return at.load(x) * scale * inverse_norm; };

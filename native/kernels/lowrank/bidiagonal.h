@@ -109,8 +109,8 @@ class Bidiagonal {
     for (auto reached = last == last;; ++bottom) {
       const auto linked = reached & (simd::abs(e[bottom]) > kNegligible);
       const auto inside = bottom == top ? linked : reached;
-      d[bottom] = inside & (simd::abs(d[bottom]) < kLeastDiagonal) ? simd::splat(kLeastDiagonal)
-                                                                   : d[bottom];
+      d[bottom] = (inside & (simd::abs(d[bottom]) < kLeastDiagonal)) ? simd::splat(kLeastDiagonal)
+                                                                     : d[bottom];
       e[bottom] = reached & ~linked ? V{} : e[bottom];
       if (!simd::any(linked)) break;
       last = linked ? last + 1 : last;

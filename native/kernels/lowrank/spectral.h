@@ -56,7 +56,7 @@ class Spectral {
     const auto vanishes = (frobenius < t * t) & (t > std::sqrt(Limits::min()) / Limits::epsilon());
     scale_ = simd::unit_scale(peak);
     t_ = vanishes ? simd::splat(Limits::infinity()) : t * scale_;
-    t_ = (peak <= Limits::max()) & (t >= 0) ? t_ : simd::splat(Limits::quiet_NaN());
+    t_ = ((peak <= Limits::max()) & (t >= 0)) ? t_ : simd::splat(Limits::quiet_NaN());
     if (simd::any(~vanishes)) return true;
     output().clear();
     return false;
