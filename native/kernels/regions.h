@@ -19,7 +19,7 @@ class Regions {
  public:
   /// For a stencil that reaches one step along `axes` of `shape`, whose elements are `parts` reals.
   Regions(Shape shape, int parts, const std::vector<int>& axes) : size_(product(shape) * parts) {
-    require(axes.size() <= 32, "a stencil has too many axes");
+    require(axes.size() <= 32, "differences can be taken along at most 32 axes");
     const auto strides = strides_of(shape);
     for (const int axis : axes) {
       const Index stride = strides[axis] * parts;

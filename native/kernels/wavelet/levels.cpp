@@ -21,7 +21,8 @@ Index coefficient_count(const std::vector<Index>& lengths, int taps) {
     const Index band = band_length(length, taps);
     if (band >= kShortestSplit) going_on.push_back(band);
     if (band < kShortestSplit) resting *= band;
-    require(static_cast<double>(bands) * band_size * band < 0x1p50, "the transform is too large");
+    require(static_cast<double>(bands) * band_size * band < 0x1p50,
+            "the wavelet transform would have over 2^50 coefficients; transform fewer axes");
     band_size *= band;
     bands *= 2;
   }
