@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 
 from bartorch._backends.base import Backend, Carry, Result
 from bartorch._backends.jax import kernels, rules
@@ -15,6 +14,11 @@ from bartorch._backends.jax.loop import scan_until
 from bartorch._backends.primitive import Primitive
 from bartorch._backends.value import holds_code
 from bartorch._typing import Array, DType, Shape
+
+try:
+    from jax.extend.core import get_opaque_trace_state
+except ImportError:  # older releases have it only here
+    from jax.core import get_opaque_trace_state
 
 with jax.core.eval_context():
     _NOT_TRACING = get_opaque_trace_state()
