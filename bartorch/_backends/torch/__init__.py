@@ -27,7 +27,7 @@ class TorchBackend(Backend):
     def apply(self, primitive: Primitive, operands: Sequence[Array]) -> Array:
         if torch.compiler.is_dynamo_compiling():
             return _apply_as_node(primitive, *operands)
-        if all(map(autograd.is_plain, operands)) and not autograd.wraps_new_tensors():
+        if all(map(autograd.is_plain, operands)) and not autograd.wraps_new_tensors(operands[0]):
             return kernels.evaluate(primitive, operands)
         return autograd.record(primitive, operands)
 

@@ -18,9 +18,9 @@ def is_wrapped(x: torch.Tensor) -> bool:
     return torch.func.debug_unwrap(x, recurse=False) is not x
 
 
-def wraps_new_tensors() -> bool:
+def wraps_new_tensors(like: torch.Tensor) -> bool:
     """Whether `torch.func` is differentiating, and so wraps even the results of constants."""
-    return is_wrapped(torch.empty(0))
+    return is_wrapped(like.new_empty(0))
 
 
 def is_plain(x: object) -> bool:
