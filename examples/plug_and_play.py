@@ -1,4 +1,7 @@
-"""Reconstructs the brain scan with scikit-image's non-local means in place of a prox."""
+"""Reconstructs the brain scan with scikit-image's non-local means in place of a prox.
+
+Needs scikit-image.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -58,7 +58,8 @@ def work(coordinator, processes, rank):
         difference = np.linalg.norm(images - alone) / np.linalg.norm(alone)
         print(f"{len(images)} slices on {processes} processes; {difference:.1e} from one process's")
         assert difference < 1e-4
-        plt.imsave("sharded_jax.png", np.hstack(abs(images)), cmap="gray")
+        sheet = np.hstack(abs(images))
+        plt.imsave("sharded_jax.png", sheet, cmap="gray", vmax=0.7 * sheet.max())
 
 
 def launch(processes):

@@ -28,7 +28,7 @@ def patches(columns):
     images = torch.stack(
         [brain[y : y + 48, x : x + 48] for y, x in zip(rows, columns, strict=True)]
     )
-    return A(images + 0.03 * torch.randn_like(images)), images
+    return A(images + 0.08 * torch.randn_like(images)), images
 
 
 class Denoiser(torch.nn.Sequential):
@@ -46,7 +46,7 @@ class Denoiser(torch.nn.Sequential):
 
 terms = [ImplicitPrior(Denoiser(), spatial=2, channels=2), TotalVariation((-2, -1), 1e-3).detach()]
 model = Module(optim.ADMM(terms, maxiter=5))
-optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
+optimizer = torch.optim.Adam(model.parameters(), lr=4e-3)
 
 
 def error(estimate, truth):
@@ -58,7 +58,7 @@ with torch.no_grad():
     untrained = model(y, A)
 
 losses = []
-for _ in range(60):
+for _ in range(150):
     data, images = patches(torch.randint(25, 67, (4,)))
     loss = error(model(data, A), images)
     optimizer.zero_grad()
@@ -73,7 +73,6 @@ curve.plot(losses)
 curve.set(xlabel="training step", ylabel="relative error")
 for panel, (name, image) in zip(panels, shown.items(), strict=True):
     title = name if image is truth else f"{name}, error {error(image, truth):.3f}"
-    print(title)
     panel.imshow(image[0].abs(), cmap="gray", vmin=0, vmax=truth[0].abs().max())
     panel.set(title=title, xticks=[], yticks=[])
 figure.savefig("unrolled_admm_torch.png")
