@@ -46,7 +46,9 @@ class _ProxOperator(pyproximal.ProxOperator):
         self._binding = binding
 
     def __call__(self, x: Array) -> float:
-        return float(self._binding.value(self._unflatten(x, "x")))
+        # Every solver asks for a value, and PyProximal's own denoisers answer 0.
+        v = self._unflatten(x, "x")
+        return float(self._binding.value(v)) if self._binding.has_value else 0.0
 
     def prox(self, x: Array, tau: Scalar) -> Array:
         # The solvers hold a single step in arrays of various shapes.

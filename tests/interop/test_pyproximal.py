@@ -42,6 +42,11 @@ def test_a_solve_spins_through_the_shifts(problem):
     assert_near(descend(problem, SPUN, tau=1.0, niter=5), problem.ist(SPUN, 5), 1e-10)
 
 
+def test_a_denoiser_serves_although_it_has_no_value(problem):
+    term = priors.ImplicitPrior(lambda x, sigma: x / (1 + sigma), [0.5, 0.2, 0.1])
+    assert_near(descend(problem, term, tau=1.0, niter=4), problem.ist(term, 4), 1e-10)
+
+
 def test_the_value_at_the_transform_is_the_terms(problem):
     proxg, G = split(TV, SHAPE, complex)
     assert proxg(G @ problem.y.ravel()) == pytest.approx(TV(problem.y))
