@@ -208,14 +208,16 @@ class ImplicitPrior(Regularizer):
     def _denoise(self, x: Array, sigma: Scalar, index: int | Array) -> Array:
         """The user's call, with its result held to the library, shape and dtype of `x`."""
         backend = backend_of(x)
-        arguments = (x,) if self.sigma is None else (x, sigma)
+        # Both ways go by a copy: a denoiser may write to its input, and reuse its output.
+        own = backend.xp.astype(x, x.dtype, copy=True)
+        arguments = (own,) if self.sigma is None else (own, sigma)
         try:
             result = self.denoiser(*arguments, **({"step": index} if self.step else {}))
         except Exception as error:
             error.add_note(
                 f"ImplicitPrior gave its denoiser a {backend.name} array of shape "
-                f"{tuple(x.shape)} and dtype {x.dtype}. backend= names another library, and "
-                "spatial= gives real planes."
+                f"{tuple(x.shape)} and dtype {x.dtype}. sigma= decides whether a second argument "
+                "follows, backend= names another library, and spatial= gives real planes."
             )
             raise
         if not is_array(result) or backend_of(result) is not backend:
@@ -233,7 +235,7 @@ class ImplicitPrior(Regularizer):
                 f"ImplicitPrior: the denoiser got {x.dtype} but returned {result.dtype}; return "
                 "real values, or pass complex data without spatial="
             )
-        return backend.xp.astype(result, x.dtype, copy=False)
+        return backend.xp.astype(result, x.dtype, copy=True)
 
 
 @final
