@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import final
 
 from bartorch._backends import backend_of, static, traced
-from bartorch._checks import as_axes, as_complex, nonnegative, normalize_axes
+from bartorch._checks import as_axes, as_complex, nonnegative, split_axes
 from bartorch._ops.vector import combine
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 from bartorch.linop import Identity, LinearOperator
@@ -62,6 +62,5 @@ class FourierL1(Regularizer):
     joint_axes: AxesLike = static(as_axes, default=())
 
     def penalties(self, shape: Shape) -> tuple[Penalty, ...]:
-        axes = normalize_axes(self.axes, shape, "FourierL1", "axes")
-        joint = normalize_axes(self.joint_axes, shape, "FourierL1", "joint_axes")
+        axes, joint = split_axes(self.axes, self.joint_axes, shape, "FourierL1")
         return (Penalty(GroupNorm(joint), UnscaledFFT(shape, axes)),)

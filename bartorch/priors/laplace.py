@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, final
 
 from bartorch._backends import static, traced
-from bartorch._checks import as_axes, nonnegative, normalize_axes
+from bartorch._checks import as_axes, nonnegative, split_axes
 from bartorch._ops.laplace import LaplaceStencil
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape
 from bartorch.linop import LinearOperator
@@ -60,6 +60,5 @@ class Laplace(Regularizer):
     joint_axes: AxesLike = static(as_axes, default=())
 
     def penalties(self, shape: Shape) -> tuple[Penalty, ...]:
-        axes = normalize_axes(self.axes, shape, "Laplace", "axes")
-        joint = normalize_axes(self.joint_axes, shape, "Laplace", "joint_axes")
+        axes, joint = split_axes(self.axes, self.joint_axes, shape, "Laplace")
         return (Penalty(GroupNorm(joint), Laplacian(shape, axes)),)

@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, final
 
 from bartorch._backends import static, traced
-from bartorch._checks import as_axes, nonnegative, normalize_axes, optional
+from bartorch._checks import as_axes, nonnegative, normalize_axes, optional, split_axes
 from bartorch._typing import AxesLike, Scalar, Shape
 from bartorch.linop import BlockRow, Gradient, Identity, SymmetrizedGradient
 from bartorch.linop.differences import as_factors, require_scale_per_axis
@@ -41,7 +41,7 @@ class _Variation(Regularizer):
             require_scale_per_axis(axes, getattr(self, name, None), self._name, name)
 
     def _norm(self, shape: Shape) -> GroupNorm:
-        joint = normalize_axes(self.joint_axes, shape, self._name, "joint_axes")
+        _, joint = split_axes(self.axes, self.joint_axes, shape, self._name)
         return GroupNorm((-len(shape) - 1, *joint))
 
     def _derivatives(self, shape: Shape, scales: Any) -> tuple[Gradient, SymmetrizedGradient]:
