@@ -3,10 +3,11 @@
 import dataclasses
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from bartorch._backends import backend_of
-from bartorch._checks import as_axes, integer, integers, normalize_axes
+from bartorch._checks import as_axes, integer, integers, normalize_axes, optional
 from bartorch._typing import Axes
 from bartorch.linop.differences import as_factors
 from bartorch.priors.base import Regularizer
@@ -101,6 +102,8 @@ def _parse(spec: str) -> tuple[Any, dict[str, Any]]:
     letter, *texts = spec.strip().split(":")
     if letter in _ABSENT:
         raise ValueError(_ABSENT[letter])
+    if letter.startswith("-R"):
+        raise ValueError("the flag -R must be left out")
     if letter not in _TERMS:
         raise ValueError(f"{letter!r} names no term; the letters are {', '.join(_TERMS)}")
     names = _fields_of(_TERMS[letter])
@@ -111,10 +114,11 @@ def _parse(spec: str) -> tuple[Any, dict[str, Any]]:
 
 def _read(name: str, text: str) -> Any:
     if name == "weight":
-        try:
-            return float(text)
-        except ValueError:
-            raise ValueError(f"weight {text!r} is not a number") from None
+        # Python also reads "1_0" and other scripts' digits, which BART does not.
+        with suppress(ValueError):
+            if text.isascii() and "_" not in text:
+                return float(text)
+        raise ValueError(f"weight {text!r} is not a number")
     number = int(text) if re.fullmatch("[0-9]{1,9}", text) else None
     if name == "count":
         if number is None:
@@ -155,7 +159,7 @@ def _low_rank(arguments: dict[str, Any], axis_of: dict[int, int], *, has_dims: b
             "as in L:3:3:w; BART scrambles the matrices otherwise"
         )
     if tiled != rows:
-        edge = integer(arguments.get("block", LocallyLowRank.block), "from_bart", "block")
+        edge = optional(integer)(arguments.get("block", LocallyLowRank.block), "from_bart", "block")
         arguments["block"] = tuple(edge if axis in tiled else None for axis in rows)
     if has_dims and _MAP_SETS in axis_of:
         others = _axes([dimension for dimension in axis_of if dimension != _MAP_SETS], axis_of)
