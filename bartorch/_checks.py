@@ -6,6 +6,7 @@
 import math
 import numbers
 import operator
+import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,12 +18,29 @@ from bartorch._typing import Array, Axes, Scalar, Shape
 
 def as_floating(x: Any, owner: str, name: str) -> Array:
     """`x` as an array in single or double precision."""
+    backend = backend_of(x)
     try:
-        return backend_of(x).as_floating(x)
+        if backend.name == "numpy" and not isinstance(x, np.ndarray):
+            _require_plain_numbers(x)
+        return backend.as_floating(x)
     except TypeError as error:
         raise TypeError(f"{owner}: {name} {error}") from None
     except ValueError as error:
         raise ValueError(f"{owner}: {name} is not an array of numbers: {error}") from None
+
+
+def _require_plain_numbers(x: Any) -> None:
+    """Refuses an object of which NumPy would make an array of objects, or drop a part."""
+    if hasattr(x, "todense"):
+        raise TypeError("is a sparse array; pass x.todense()")
+    if not (isinstance(x, numbers.Number | list | tuple) or np.asarray(x).dtype.kind in "biufc"):
+        raise TypeError(f"must be an array of numbers, but is {reprlib.repr(x)}")
+    while isinstance(x, list | tuple) and x:
+        x = x[0]
+        if isinstance(x, np.ma.MaskedArray):
+            raise TypeError("is a list of masked arrays, whose masks would be ignored; fill them")
+        if (library := backend_of(x).name) != "numpy":
+            raise TypeError(f"is a list of {library} arrays; stack them into one")
 
 
 def restore_precision(result: Array, original: Any) -> Array:
@@ -149,7 +167,8 @@ def threshold_for(value: Scalar, x: Array, fixed_axes: Axes, owner: str, name: s
     ):
         raise ValueError(
             f"{owner}: {name} has shape {tuple(value.shape)}, which does not broadcast to "
-            f"{allowed}, the batch axes of an input of shape {tuple(x.shape)}"
+            f"{allowed}; it may vary only along the batch axes of the input, whose shape is "
+            f"{tuple(x.shape)}"
         )
     return backend_of(x).xp.reshape(value, shape)
 
@@ -178,7 +197,12 @@ def integers(values: Any, owner: str, name: str) -> tuple[int, ...]:
             return tuple(map(operator.index, listed))
     except TypeError:
         pass
-    raise TypeError(f"{owner}: {name}={values!r} must be an integer or a sequence of integers")
+    given = (
+        f", an array of shape {tuple(values.shape)} and dtype {values.dtype},"
+        if is_array(values)
+        else f"={values!r}"
+    )
+    raise TypeError(f"{owner}: {name}{given} must be an integer or a sequence of integers")
 
 
 def as_shape(shape: Any, owner: str, name: str) -> Shape:
@@ -200,9 +224,13 @@ def normalize_axes(axes: Any, shape: Shape, owner: str, name: str) -> Axes:
     """Axes of `shape` counted from the end (so negative), in the order given."""
     listed, ndim = as_axes(axes, owner, name), len(shape)
     if not all(-ndim <= axis < ndim for axis in listed):
-        raise ValueError(
-            f"{owner}: {name}={listed} is out of range for shape {tuple(shape)}; "
+        hint = (
             "axes are indices, such as (-2, -1) for the last two, never BART's bit masks"
+            if max(listed) >= ndim
+            else "name only axes that it has (for a BART string, give from_bart dims=)"
+        )
+        raise ValueError(
+            f"{owner}: {name}={listed} is out of range for shape {tuple(shape)}; {hint}"
         )
     negative = tuple(axis - ndim if axis >= 0 else axis for axis in listed)
     if len(set(negative)) < len(negative):

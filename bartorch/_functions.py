@@ -25,16 +25,14 @@ def soft_thresh(lamda: Scalar, input: Array, *, joint_axes: AxesLike = ()) -> Ar
     """
     x = as_floating(input, "soft_thresh", "input")
     joint = normalize_axes(joint_axes, x.shape, "soft_thresh", "joint_axes")
-    t = threshold_for(nonnegative(lamda, "soft_thresh", "lamda"), x, joint, "soft_thresh", "lamda")
-    return restore_precision(Shrink(joint)(x, t), input)
+    return restore_precision(Shrink(joint)(x, _threshold(lamda, x, joint, "soft_thresh")), input)
 
 
 @opaque
 def hard_thresh(lamda: Scalar, input: Array) -> Array:
     """Hard thresholding: `input` where its modulus exceeds `lamda`, and 0 elsewhere."""
     x = as_floating(input, "hard_thresh", "input")
-    t = threshold_for(nonnegative(lamda, "hard_thresh", "lamda"), x, (), "hard_thresh", "lamda")
-    return restore_precision(HardThreshold()(x, t), input)
+    return restore_precision(HardThreshold()(x, _threshold(lamda, x, (), "hard_thresh")), input)
 
 
 @opaque
@@ -89,6 +87,15 @@ def iwt(input: Array, oshape: Shape, axes: AxesLike, *, wavelet: str = "dau2") -
     else:
         result = transform_pair(wavelet, split, lengths)[1](x, (0,) * len(split))
     return restore_precision(result, input)
+
+
+def _threshold(lamda: Scalar, x: Array, joint_axes: Axes, owner: str) -> Scalar:
+    if x.ndim == 0 and getattr(lamda, "ndim", 0):
+        raise ValueError(
+            f"{owner}: lamda is an array, but input is one number; the order is "
+            f"{owner}(lamda, input)"
+        )
+    return threshold_for(nonnegative(lamda, owner, "lamda"), x, joint_axes, owner, "lamda")
 
 
 def _axes_to_split(axes: AxesLike, shape: Shape, wavelet: str, owner: str) -> tuple[Axes, Shape]:

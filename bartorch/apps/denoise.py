@@ -23,8 +23,8 @@ def denoise(
     solver that `optim.choose_solver` picks, or to the one named, with `settings` such as `maxiter`
     and `tol`. `progress` shows that solver's bar on standard error.
     """
-    terms = as_terms(regularizers, "denoise", "regularizers")
     values = as_floating(image, "denoise", "image")
+    terms = as_terms(regularizers, "denoise", "regularizers")
     shape = tuple(values.shape)
     has_prox = len(terms) == 1 and terms[0].transform_is_identity(shape)
     if has_prox and solver is None and not settings:

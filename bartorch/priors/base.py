@@ -13,6 +13,7 @@ from bartorch._checks import (
     nonnegative,
     one_of,
     require_same_library,
+    require_shape,
     restore_precision,
     threshold_for,
 )
@@ -69,7 +70,8 @@ class Regularizer(Value):
         plan = self.build(image_shape)
         if plan.is_simple:
             return self.prox(v, gamma, image_shape=image_shape, iteration=iteration)
-        return self._prox(plan.penalties[index], as_floating(v, self._name, "v"), gamma, iteration)
+        moved = self._prox(plan.penalties[index], as_floating(v, self._name, "v"), gamma, iteration)
+        return restore_precision(moved, v)
 
     @opaque
     def __call__(self, x: Array) -> Array:
@@ -79,7 +81,7 @@ class Regularizer(Value):
 
     def penalty_value(self, index: int, v: Array, *, image_shape: Shape) -> Array:
         """The weighted value of one of the plan's penalties, at `v` in its transform's range."""
-        penalty = self.build(image_shape).penalties[index]
+        penalty, v = self.build(image_shape).penalties[index], as_floating(v, self._name, "v")
         return penalty.function.value(v, self._weight_for(penalty, v))
 
     @uncompiled
@@ -109,7 +111,9 @@ class Regularizer(Value):
         v = as_floating(x, self._name, "x")
         if mode == "adjoint":
             return self._penalty_on(v, image_shape, "the adjoint").transform.adjoint(x)
-        transform = self.transform(v.shape if image_shape is None else image_shape)
+        if image_shape is not None:
+            require_shape(v, as_shape(image_shape, self._name, "image_shape"), self._name, "x")
+        transform = self.transform(v.shape)
         return transform(x) if mode == "forward" else transform.normal(x)
 
     def settles(self, shape: Shape) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from types import EllipsisType
 from typing import Any, final
 
+import numpy as np
+
 from bartorch._backends import namespace, static, traced
 from bartorch._checks import as_axes, flag, integer, nonnegative, split_axes
 from bartorch._ops.lowrank import BlockShrink, NuclearNorm
@@ -33,7 +35,7 @@ def _edges(block: Any, owner: str, name: str) -> Block:
     def edge(value: Any) -> int | None:
         return None if value is None else integer(value, owner, name, minimum=1)
 
-    return tuple(map(edge, block)) if isinstance(block, tuple | list) else edge(block)
+    return tuple(map(edge, block)) if np.iterable(block) else edge(block)
 
 
 @final
