@@ -29,6 +29,7 @@ def _as_denoiser(denoiser: Any, owner: str, name: str) -> Callable[..., Array]:
 
 def _as_levels(sigma: Any, owner: str, name: str) -> Scalar | tuple[Scalar, ...]:
     """One noise level, or a schedule: a tuple of them or a 1-D array."""
+    levels: Scalar | tuple[Scalar, ...]
     if isinstance(sigma, list | tuple):
         levels = tuple(nonnegative(level, owner, name) for level in sigma)
         valid = len(levels) > 0 and all(getattr(level, "ndim", 0) == 0 for level in levels)

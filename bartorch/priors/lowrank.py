@@ -84,7 +84,9 @@ class LocallyLowRank(Regularizer):
         elif self.joint_axes is None:
             joint = self._only_long_axis(others, shape)
 
-        wanted = self.block if isinstance(self.block, tuple) else (self.block,) * len(axes)
+        wanted: tuple[Any, ...] = (
+            self.block if isinstance(self.block, tuple) else (self.block,) * len(axes)
+        )
         edges = {
             axis: max(1, min(edge or shape[axis], shape[axis]))
             for axis, edge in sorted(zip(axes, wanted, strict=True))

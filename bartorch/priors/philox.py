@@ -37,7 +37,7 @@ def _stream(seed: int) -> Iterator[int]:
 
 
 def _second_words(counters: np.ndarray, key: int) -> np.ndarray:
-    a, b, c, d = counters, *np.zeros((3, len(counters)), np.uint64)
+    a, b, c, d = counters, *(np.zeros_like(counters),) * 3
     high_key, low_key = divmod(key, _WORD)
     for _ in range(10):
         first, second = a * np.uint64(_MULTIPLIERS[0]), c * np.uint64(_MULTIPLIERS[1])
