@@ -220,6 +220,14 @@ def test_single_precision_is_right_for_moduli_from_1e_minus_30_to_1e30(backend, 
             assert_close(backend.to_numpy(result) / unit, expected)
 
 
+@each(OPERATIONS)
+@eager
+def test_a_tiny_batch_item_is_right_beside_a_huge_one(backend, operation, rng):
+    x, units = random_array(rng, operation.shape), np.float32([1e-30, 1e30]).reshape(2, 1, 1, 1)
+    result = backend.run(operation.call, x * units, units)
+    assert_close(result / units, operation.call(x.astype(np.complex128)))
+
+
 @pytest.mark.parametrize("term", terms(auxiliary=False, constraint=False))
 @eager
 @pytest.mark.parametrize("unit", [1e-30, 1e30])
