@@ -1,6 +1,7 @@
 """Reconstruct the brain scan that comes with bartorch, and save a picture."""
 
 import argparse
+import sys
 import time
 
 from bartorch import apps, io, linop, priors
@@ -24,7 +25,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     start = time.perf_counter()
     term = priors.Wavelet((-2, -1), 0.005)
-    image = apps.pics(kspace, maps, regularizers=term, maxiter=_ROUNDS, progress=True)
+    image = apps.pics(
+        kspace, maps, regularizers=term, maxiter=_ROUNDS, progress=sys.stderr.isatty()
+    )
     print(f"{_ROUNDS} rounds of FISTA with {term}: {time.perf_counter() - start:.2f} s")
 
     picture.save_panels(arguments.png, {"Zero-filled": zero_filled.T, "Wavelet": image.T})

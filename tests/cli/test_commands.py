@@ -15,6 +15,7 @@ def test_the_demo_prints_its_time_and_saves_two_panels(run):
     output = run("demo")
 
     assert "rounds of FISTA" in output
+    assert "it/s" not in output  # no progress bar, off a terminal
     assert "Saved bartorch-demo.png" in output
     left, right = np.array_split(imread("bartorch-demo.png")[..., 0], 2, axis=1)
     assert min(left.std(), right.std()) > 0.1
