@@ -57,7 +57,8 @@ def test_real_images_stay_real(shape):
 def test_an_unfolded_solver_trains_the_weight(problem):
     weight = torch.nn.Parameter(torch.tensor(0.05, dtype=torch.float64))
     prior = adapt(priors.L1(weight).differentiable(), SHAPE)
-    found = solve(problem, deepinv.optim.PGD, prior, stepsize=1.0, max_iter=3, unfold=True)
+    unfolded = {"unfold": True, "trainable_params": ["stepsize"]}
+    found = solve(problem, deepinv.optim.PGD, prior, stepsize=1.0, max_iter=3, **unfolded)
     found.real.sum().backward()
 
     above, below = (problem.ist(priors.L1(0.05 + h), 3).real.sum() for h in (1e-7, -1e-7))

@@ -1,9 +1,11 @@
 import deepinv
+import jax
+import monai
 import numpy as np
 import scico.denoiser
 import torch
 
-from bartorch import apps, linop, optim, priors
+from bartorch import apps, io, linop, optim, priors
 
 from support.inverse_problem import assert_near
 
@@ -23,6 +25,30 @@ def test_a_deepinv_network_gives_the_iterates_of_deepinvs_own_plug_and_play(rng)
     for _ in range(3):
         x = term.prox(x - 0.5 * (x - y))
     assert_near(x, expected.numpy(), 1e-4)
+
+
+def test_a_deepinv_network_gives_a_numpy_reconstruction_the_image_of_a_torch_one():
+    torch.manual_seed(0)
+    network = deepinv.models.DRUNet(1, 1, nc=(4, 4, 4, 4), nb=1, pretrained=None).eval()
+    term = priors.ImplicitPrior(network, 0.02, spatial=2, backend="torch")
+    scan = io.brain_scan()
+    with torch.no_grad():
+        expected = apps.pics(*map(torch.tensor, scan), regularizers=term, maxiter=2)
+    assert_near(apps.pics(*scan, regularizers=term, maxiter=2), expected.numpy(), 1e-4)
+
+
+def test_a_monai_network_denoises_complex_volumes_inside_compiled_jax(rng):
+    torch.manual_seed(0)
+    network = monai.networks.nets.UNet(3, 2, 2, channels=(4, 8), strides=(2,)).eval()
+    channels = rng.standard_normal((3, 2, 4, 6, 8), np.float32)
+    volumes = channels[:, 0] + 1j * channels[:, 1]
+    peak = abs(volumes).max()
+    expected = peak * network(torch.tensor(channels / peak)).detach().numpy()
+
+    term = priors.ImplicitPrior(network, spatial=3, channels=2, backend="torch")
+    # A unit step on the identity leads from any image back to the data.
+    solve = jax.jit(lambda y: optim.ist(y, linop.Identity(y.shape), term, step=1.0, maxiter=2))
+    assert_near(solve(volumes), expected[:, 0] + 1j * expected[:, 1], 1e-4)
 
 
 def test_a_deepinv_network_trains_inside_our_solver():

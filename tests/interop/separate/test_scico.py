@@ -33,7 +33,9 @@ def test_admm_finds_our_minimiser(problem, term, steps):
     inner = LinearSubproblemSolver(cg_kwargs={"tol": 1e-6, "maxiter": 10})
     start = jnp.asarray(problem.start)
     rho, _, _ = steps
-    solver = optimize.ADMM(misfit(problem), [g], [C], [rho], start, 1.0, inner, maxiter=120)
+    solver = optimize.ADMM(
+        misfit(problem), [g], [C], [rho], x0=start, subproblem_solver=inner, maxiter=120
+    )
     assert_near(solver.solve(), problem.minimiser(term))
 
 
