@@ -30,11 +30,11 @@ def test_a_deepinv_network_gives_the_iterates_of_deepinvs_own_plug_and_play(rng)
 def test_a_deepinv_network_gives_a_numpy_reconstruction_the_image_of_a_torch_one():
     torch.manual_seed(0)
     network = deepinv.models.DRUNet(1, 1, nc=(4, 4, 4, 4), nb=1, pretrained=None).eval()
-    term = priors.ImplicitPrior(network, 0.02, spatial=2, backend="torch")
-    scan = io.brain_scan()
+    term = priors.ImplicitPrior(network, 0.01, spatial=2, parts="magnitude", backend="torch")
+    scan, options = io.brain_scan(), {"regularizers": term, "solver": "admm", "maxiter": 2}
     with torch.no_grad():
-        expected = apps.pics(*map(torch.tensor, scan), regularizers=term, maxiter=2)
-    assert_near(apps.pics(*scan, regularizers=term, maxiter=2), expected.numpy(), 1e-4)
+        expected = apps.pics(*map(torch.tensor, scan), **options)
+    assert_near(apps.pics(*scan, **options), expected.numpy(), 1e-4)
 
 
 def test_a_monai_network_denoises_complex_volumes_inside_compiled_jax(rng):
