@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
 import array_api_compat.torch
@@ -13,6 +14,9 @@ from bartorch._backends.opaque import opaque
 from bartorch._backends.primitive import Primitive
 from bartorch._backends.torch import autograd, kernels
 from bartorch._typing import Array, Axes, DType, Shape
+
+#: Set within a node of a graph, where `is_compiling` is false before torch 2.13.
+inside_node = ContextVar("inside_node", default=False)
 
 
 @opaque
@@ -74,7 +78,7 @@ class TorchBackend(Backend):
         return np.from_dlpack(values if autograd.is_wrapped(x) else torch.func.debug_unwrap(values))
 
     def is_tracing(self) -> bool:
-        return torch.compiler.is_compiling()
+        return torch.compiler.is_compiling() or inside_node.get()
 
     def is_concrete(self, x: Array) -> bool:
         traced = self.is_tracing() or torch.jit.is_tracing()

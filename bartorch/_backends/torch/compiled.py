@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from bartorch._backends.torch import inside_node
 from bartorch._backends.value import Value, assemble
 
 _CONSTANTS = (bool, int, float, complex, str, type(None), type(...))
@@ -69,7 +70,11 @@ def _node(name: str, call: Any) -> Any:
     options = {
         key: _as_index(x, arguments) if key == "iteration" else _revive(x) for key, x in call[1]
     }
-    return resolve_name(name).__wrapped__(*arguments, **options)
+    before = inside_node.set(True)
+    try:
+        return resolve_name(name).__wrapped__(*arguments, **options)
+    finally:
+        inside_node.reset(before)
 
 
 def _as_index(iteration: Any, arguments: Sequence[Any]) -> Any:
