@@ -31,7 +31,12 @@ def backend_named(name: str) -> Backend:
 
 def backend_of(x: object) -> Backend:
     """The backend of an array; NumPy's for lists and numbers."""
-    return _by_type.get(type(x)) or _by_type.setdefault(type(x), _find_backend(x))
+    # `torch.compile` guards on every key of a table that it sees written, or read with `get`, and
+    # fails on the classes in this one.
+    try:
+        return _by_type[type(x)]
+    except KeyError:
+        return _find_and_remember(x)
 
 
 def namespace(x: Array) -> Namespace:
@@ -52,6 +57,13 @@ def loaded_backends() -> list[Backend]:
 def is_transforming() -> bool:
     """Whether this call is being traced or compiled, so that it will not be run anew each time."""
     return any(backend.is_tracing() for backend in loaded_backends())
+
+
+def _find_and_remember(x: object) -> Backend:
+    backend, torch = _find_backend(x), sys.modules.get("torch")
+    if not (torch and torch.compiler.is_dynamo_compiling()):
+        _by_type[type(x)] = backend
+    return backend
 
 
 def _find_backend(x: object) -> Backend:
