@@ -41,7 +41,7 @@ _BALANCE_RANGE = (1e-4, 1e3)
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split(Value):
     """One penalty of a solver's terms, with the place of its transform among the unknowns."""
 
@@ -180,7 +180,18 @@ class SplittingSolver(Solver):
                 adapts = function.uses_step and (function.shifts or term.settles(x.shape))
                 parity = lipschitz / sum(norm * norm for norm in norms)
                 gram = blocks[0].gram() if len(blocks) == 1 else None
-                splits.append(Split(number, index, adapts, slots, blocks, norms, gram, parity))
+                splits.append(
+                    Split(
+                        term=number,
+                        penalty=index,
+                        adapts=adapts,
+                        slots=slots,
+                        blocks=blocks,
+                        norms=norms,
+                        gram=gram,
+                        parity=parity,
+                    )
+                )
         return Splitting(tuple(splits), lipschitz, problem.size(descent)), tuple(unknowns)
 
     def _prox(self, state: State, split: Split, v: Array, rho: Scalar) -> Array:

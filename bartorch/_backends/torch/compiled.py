@@ -30,7 +30,7 @@ def call_unread(
     return _between_graphs(function, arguments, options)
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _between_graphs(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
     return function(*arguments, **options)
 
@@ -64,7 +64,7 @@ def _describe(content: Any) -> Any:
     return [f"{type(content).__module__}:{type(content).__name__}", parts]
 
 
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _node(name: str, call: Any) -> Any:
     arguments = _revive(call[0])
     options = {

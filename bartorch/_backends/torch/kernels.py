@@ -16,16 +16,16 @@ _BARE = frozenset({torch.Tensor, torch.nn.Parameter, float, tuple})
 
 def evaluate(primitive: Primitive, operands: Sequence[Array]) -> torch.Tensor:
     """Runs the kernel on a CPU and the formula elsewhere."""
-    first = operands[0]
+    first, kernel = operands[0], primitive.kernel
     # TorchScript and ONNX know only torch's own operators.
-    native = primitive.kernel is not None and first.is_cpu and not torch.jit.is_tracing()
-    if not (native and primitive.kernel_suits(*operands)):
+    native = first.is_cpu and not torch.jit.is_tracing()
+    if kernel is None or not (native and primitive.kernel_suits(*operands)):
         return backend_of(first).apply_formula(primitive, operands)
     shape = primitive.output_shape(*operands)
     if _is_watched(operands):
         tensors = [_as_tensor(x, first) for x in operands]
-        return _operator(primitive.kernel, primitive.settings, shape, tensors)
-    return _run(primitive.kernel, primitive.settings, shape, operands)
+        return _operator(kernel, primitive.settings, shape, tensors)
+    return _run(kernel, primitive.settings, shape, operands)
 
 
 def _is_watched(operands: Sequence[Array]) -> bool:
