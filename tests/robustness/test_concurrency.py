@@ -24,7 +24,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's CPU
 BUSY = """
     bartorch.set_num_threads(3)
     x = np.random.default_rng(0).standard_normal((4, 128, 128)).astype(np.complex64)
-    term, sense = priors.Wavelet((-2, -1), 0.5), linop.CartesianSense(x, (128, 128))
+    term = priors.Wavelet((-2, -1), 0.5)
 
     def busy(work):
         started = threading.Barrier(4)
