@@ -16,7 +16,7 @@ demo: $(VENV)/.bartorch
 
 # For example: make test ARGS="-k wavelet"
 test: $(testable)
-	$(pytest)
+	$(pytest) --numprocesses auto --maxprocesses 8 --dist loadfile
 
 test-callback: $(testable)
 	BARTORCH_JAX_ROUTE=callback $(pytest) -k "jax or jit"
@@ -76,3 +76,5 @@ $(VENV)/.bartorch: $(VENV)/.group-build $(VENV)/.xla-headers CMakeLists.txt $(sh
 		--no-build-isolation --check-build-dependencies --no-warn-conflicts \
 		--config-settings build-dir=$(VENV)/build
 	touch $@
+
+include tests/interop/interop.mk tests/sanitize/sanitize.mk

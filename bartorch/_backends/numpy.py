@@ -42,8 +42,6 @@ class NumpyBackend(Backend):
             return x
         if isinstance(x, np.ma.MaskedArray):
             raise TypeError("is a masked array, whose mask would be ignored; pass x.filled(0)")
-        if hasattr(x, "toarray"):
-            raise TypeError("is a sparse array; pass x.toarray()")
         x = np.asarray(x)
         return super().as_floating(x.astype(x.dtype.newbyteorder("="), copy=False))
 

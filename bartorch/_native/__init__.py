@@ -1,6 +1,6 @@
 """Loads the compiled core for the best instruction set that the CPU has."""
 
-import operator
+import numbers
 import os
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -55,7 +55,9 @@ def set_num_threads(n: int) -> None:
 
     The default is `OMP_NUM_THREADS`, or else the number of cores that the process may run on.
     """
-    if operator.index(n) < 1:
+    if not isinstance(n, numbers.Integral):
+        raise TypeError(f"set_num_threads: n={n!r} must be an integer")
+    if n < 1:
         raise ValueError(f"set_num_threads: n={n} must be at least 1")
     core.set_thread_count(min(n, 256))
 

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
+from bartorch._backends import cached_property
 from bartorch._ops.arrays import times
 from bartorch._ops.linear import Linear
 from bartorch._typing import Array, Axes, Namespace, Shape

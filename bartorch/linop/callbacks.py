@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, final
 
 import numpy as np
 
-from bartorch._backends import backend_named, backend_of, is_array, static, traced
+from bartorch._backends import backend_named, backend_of, cached_property, is_array, static, traced
 from bartorch._checks import as_complex, as_shape, beside, one_of, optional, require_shape
 from bartorch._ops.foreign import HostLinear
 from bartorch._typing import Array, Shape

@@ -3,10 +3,9 @@
 import math
 import numbers
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, final
 
-from bartorch._backends import static
+from bartorch._backends import cached_property, static
 from bartorch._checks import as_axes, as_shape, normalize_axes, optional
 from bartorch._ops.differences import DifferenceSum, gradient, gradient_gram, symmetrized_gradient
 from bartorch._typing import Array, Axes, Scalar, Shape

@@ -1,5 +1,6 @@
 """The regularization terms λ·g(Gx)."""
 
+from bartorch._backends import static
 from bartorch.priors.base import Regularizer
 from bartorch.priors.fourier import FourierL1
 from bartorch.priors.imaginary import ImaginaryL1, ImaginaryL2
@@ -40,4 +41,5 @@ __all__ = [
     "Wavelet",
     "WaveletNIHT",
     "from_bart",
+    "static",
 ]

@@ -1,10 +1,18 @@
 """What all terms share: plans, argument checks, the shift counter and the gradient policy."""
 
 from collections.abc import Hashable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, Self, cast
 
-from bartorch._backends import Value, backend_of, is_array, is_transforming, opaque, uncompiled
+from bartorch._backends import (
+    Value,
+    backend_of,
+    cached_property,
+    is_array,
+    is_transforming,
+    opaque,
+    uncompiled,
+)
 from bartorch._backends.value import Items, assemble
 from bartorch._checks import (
     as_floating,

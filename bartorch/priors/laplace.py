@@ -1,10 +1,9 @@
 """The ℓ¹ norm of the Laplacian."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, final
 
-from bartorch._backends import static, traced
+from bartorch._backends import cached_property, static, traced
 from bartorch._checks import as_axes, nonnegative, split_axes
 from bartorch._ops.laplace import LaplaceStencil
 from bartorch._typing import Array, Axes, AxesLike, Scalar, Shape

@@ -1,9 +1,9 @@
 """What a term is made of, for one image shape."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import final
 
+from bartorch._backends import cached_property
 from bartorch._typing import Array, Axes, Scalar, Shape
 from bartorch.linop import BlockRow, Identity, LinearOperator
 

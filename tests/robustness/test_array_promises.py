@@ -259,6 +259,14 @@ NOT_DENSE = {
     "list-of-masked": (lambda x: list(np.ma.masked_less(x, 0)), "masked array"),
     "scipy-sparse": (scipy.sparse.coo_array, "sparse array"),
     "torch-sparse": (lambda x: torch.from_numpy(x).to_sparse(), "sparse tensor"),
+    "torch-masked": (
+        lambda x: torch.masked.masked_tensor(torch.from_numpy(x), torch.from_numpy(x > 0)),
+        "masked tensor",
+    ),
+    "torch-nested": (
+        lambda x: torch.nested.as_nested_tensor(torch.from_numpy(x), layout=torch.jagged),
+        "nested tensor",
+    ),
     "jax-sparse": (BCOO.fromdense, "sparse array"),
 }
 

@@ -56,8 +56,12 @@ class TorchBackend(Backend):
         return super().call_on_host(function, shape, dtype, *arrays)
 
     def as_floating(self, x: Any) -> Array:
+        if x.is_nested:
+            raise TypeError("is a nested tensor; pass its items one by one")
         if x.layout is not torch.strided:
             raise TypeError("is a sparse tensor; pass x.to_dense()")
+        if type(x) is torch.masked.MaskedTensor:
+            raise TypeError("is a masked tensor, whose mask would be ignored; pass x.to_tensor(0)")
         return super().as_floating(x)
 
     def is_half(self, x: Array) -> bool:

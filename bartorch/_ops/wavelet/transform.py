@@ -1,9 +1,9 @@
 """The wavelet primitives. Each takes a shift last: one roll of the signal for each axis."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
-from bartorch._backends import Partial, Primitive
+from bartorch._backends import Partial, Primitive, cached_property
 from bartorch._ops.axis import roll
 from bartorch._ops.linear import Linear
 from bartorch._ops.shrink import Shrink
