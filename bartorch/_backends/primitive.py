@@ -32,8 +32,6 @@ class Primitive:
 
     #: The name of the native kernel, if there is one.
     kernel: ClassVar[str | None] = None
-    #: Whether conjugating the linear operand conjugates the result, which saves JAX two passes.
-    commutes_with_conj: ClassVar[bool] = False
 
     def __call__(self, *operands: Array) -> Array:
         return backend_of(operands[0]).apply(self, operands)
@@ -54,6 +52,10 @@ class Primitive:
         If the primitive is linear in that operand, only its shape and dtype may be used. A forward
         pass asks too, so all work belongs inside `push` and `pull`.
         """
+        return None
+
+    def conjugated(self) -> "Primitive | None":
+        """v ↦ conj(self(conj v)) in the linear operand, if known. It saves JAX two passes."""
         return None
 
     def full_operands(self) -> int:

@@ -3,13 +3,13 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bartorch import _native
-from bartorch._backends import Partial, Primitive, backend_of, namespace
+from bartorch._backends import Partial, Primitive, backend_of, cached_property, namespace
 from bartorch._backends.numpy import as_operand
 from bartorch._ops.contract import Contract, multiply
 from bartorch._ops.fourier import separable_phase
@@ -23,6 +23,9 @@ _SMALLEST_TASK_BYTES = 128 << 10
 
 Fft = Callable[..., Array]
 Piece = tuple[slice, ...]
+Ramps = dict[int, Array]
+
+_PRODUCT = Contract()
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class CoilConvolution(Primitive):
     @property
     def _fft_axes(self) -> Axes:
         return tuple(range(-self.transformed, 0))
+
+    @cached_property
+    def _sum_of_sets(self) -> Contract:
+        return Contract((self._sets_axis,))
+
+    @cached_property
+    def _sum_of_coils(self) -> Contract:
+        return Contract((self._coil_axis,), conjugate=True)
 
     def partial(self, index: int, x: Array, maps: Array, transfer: Array) -> Partial | None:
         def apply(v: Array) -> Array:
@@ -85,26 +96,31 @@ class CoilConvolution(Primitive):
     def _at_once(self, xp: Namespace, x: Array, maps: Array, transfer: Array) -> Array:
         # XLA would transpose the images for an FFT that leaves out the last axis.
         stages = [self._fft_axes] if self.transformed else []
-        images = self._filter(x, maps, transfer, stages, xp.fft.fftn, xp.fft.ifftn)
-        return Contract((self._coil_axis,), conjugate=True)(images, maps)
+        ramps = self._ramps(x, transfer)
+        spectra = _PRODUCT(self._to_spectra(x, maps, ramps, stages, xp.fft.fftn), transfer)
+        return self._sum_of_coils(self._to_images(spectra, ramps, stages, xp.fft.ifftn), maps)
 
-    def _filter(
-        self, x: Array, maps: Array, transfer: Array, stages: list[Axes], fft: Fft, ifft: Fft
+    def _to_spectra(
+        self, x: Array, maps: Array, ramps: Ramps, stages: list[Axes], fft: Fft
     ) -> Array:
-        """The convolved coil images. Each stage is one FFT, over some of the axes."""
+        """The coil images' spectra, by parity. Each stage is one FFT, over some of the axes."""
         xp, cut = namespace(x), self._sets_axis
-        images, space = Contract((cut,))(x, maps), x.shape[cut + 1 :]
-        coils, padded = images.shape[:cut], transfer.shape[cut] > 1
-        ramps = {axis: self._ramps(axis, images) for axis in self._fft_axes if padded}
+        images = self._sum_of_sets(x, maps)
+        coils, space = images.shape[:cut], images.shape[cut + 1 :]
         for axes in stages:
-            for axis in axes if padded else ():
+            for axis in axes if ramps else ():
                 pairs = multiply(xp.reshape(images, (*coils, -1, 1, *space)), ramps[axis])
                 images = xp.reshape(pairs, (*coils, -1, *space))
             images = fft(images, axes=axes)
-        images = Contract()(images, transfer)
+        return images
+
+    def _to_images(self, spectra: Array, ramps: Ramps, stages: list[Axes], ifft: Fft) -> Array:
+        """The way back to the coil images, which sums the parities."""
+        xp, cut = namespace(spectra), self._sets_axis
+        images, coils, space = spectra, spectra.shape[:cut], spectra.shape[cut + 1 :]
         for axes in reversed(stages):
             images = ifft(images, axes=axes)
-            for axis in reversed(axes) if padded else ():
+            for axis in reversed(axes) if ramps else ():
                 pairs = xp.reshape(images, (*coils, -1, 2, *space))
                 images = multiply(pairs, ramps[axis], summed=(cut,), conjugate=True)
                 images = xp.reshape(images, (*coils, -1, *space))
@@ -115,7 +131,6 @@ class CoilConvolution(Primitive):
         x, maps, transfer = map(as_operand, operands)
         out, space = np.empty(x.shape, x.dtype), x.shape[self._sets_axis + 1 :]
         images = (*x.shape[: self._coil_axis], maps.shape[self._coil_axis])
-        combine = Contract((self._coil_axis,), conjugate=True)
         for wave in _pieces(images, _WAVE_BYTES // (math.prod(space) * x.itemsize)):
             lengths = (len(range(n)[part]) for n, part in zip(images, wave, strict=True))
             filtered = np.empty((*lengths, 1, *space), x.dtype)
@@ -123,9 +138,9 @@ class CoilConvolution(Primitive):
             self._filter_on_threads(filtered, _part(x, wave), wave_maps, _part(transfer, wave))
             if wave[-1].start:
                 with np.errstate(all="ignore"):
-                    total += combine(filtered, wave_maps)
+                    total += self._sum_of_coils(filtered, wave_maps)
             else:
-                _native.core.run(combine.kernel, combine.settings, total, filtered, wave_maps)
+                _write(total, self._sum_of_coils, filtered, wave_maps)
         return out
 
     def _filter_on_threads(self, out: np.ndarray, *operands: np.ndarray) -> None:
@@ -136,7 +151,7 @@ class CoilConvolution(Primitive):
         parities = operands[2].shape[self._sets_axis]
         size = out.nbytes * parities
         share = min(_TASK_BYTES, max(_SMALLEST_TASK_BYTES, size // threads))
-        tasks = list(_pieces(images, share * math.prod(images) // size))
+        tasks = _pieces(images, share * math.prod(images) // size)
         workers = max(1, min(threads, size // _SMALLEST_TASK_BYTES) // len(tasks))
         fft, ifft = (
             functools.partial(transform, overwrite_x=True, workers=workers)
@@ -145,28 +160,42 @@ class CoilConvolution(Primitive):
         # Axis by axis, the parities of later axes share the FFTs along earlier ones.
         axes = self._fft_axes
         stages: list[Axes] = [(axis,) for axis in axes] if parities > 1 else [axes]
+        ramps = self._ramps(operands[0], operands[2])
 
         def run(index: int) -> None:
             x, maps, transfer = (_part(operand, tasks[index]) for operand in operands)
-            out[tasks[index]] = self._filter(x, maps, transfer, stages, fft, ifft)
+            spectra, result = self._to_spectra(x, maps, ramps, stages, fft), out[tasks[index]]
+            # Without parities the inverse FFT works in the result, and nothing is copied.
+            weighted = np.empty_like(spectra) if ramps else result
+            _write(weighted, _PRODUCT, spectra, transfer)
+            result[...] = self._to_images(weighted, ramps, stages, ifft)
 
         _native.core.run_tasks(len(tasks), run)
 
-    def _ramps(self, axis: int, x: Array) -> Array:
-        """What gives the even and the odd frequencies along `axis`, on a new axis of two."""
-        shape = (2, *(x.shape[axis] if other == axis else 1 for other in range(-self.spatial, 0)))
-        turns = np.outer((0, -0.5), np.arange(x.shape[axis]) / x.shape[axis])
-        return separable_phase([turns.reshape(shape)], x)
+    def _ramps(self, x: Array, transfer: Array) -> Ramps:
+        """What gives the even and the odd frequencies along each axis, on a new axis of two."""
+        ramps = {}
+        for axis in self._fft_axes if transfer.shape[self._sets_axis] > 1 else ():
+            n = x.shape[axis]
+            shape = (2, *(n if other == axis else 1 for other in range(-self.spatial, 0)))
+            turns = np.outer((0, -0.5), np.arange(n) / n)
+            ramps[axis] = separable_phase([turns.reshape(shape)], x)
+        return ramps
 
 
-def _pieces(shape: Shape, limit: int) -> Iterator[Piece]:
+def _write(out: np.ndarray, product: Contract, a: np.ndarray, b: np.ndarray) -> None:
+    _native.core.run(product.kernel, product.settings, out, a, b)
+
+
+@functools.lru_cache(maxsize=64)
+def _pieces(shape: Shape, limit: int) -> tuple[Piece, ...]:
     """Cuts a C-order array into even, contiguous pieces of at most `limit` elements, or of one."""
     cuts = []
     for length in reversed(shape):
         count = -(-length // max(limit, 1))
         cuts.append([slice(i * length // count, (i + 1) * length // count) for i in range(count)])
         limit //= length
-    return itertools.product(*reversed(cuts))
+    return tuple(itertools.product(*reversed(cuts)))
 
 
 def _part(x: np.ndarray, piece: Piece) -> np.ndarray:

@@ -10,7 +10,8 @@ from bartorch._backends import Partial, Primitive
 class Linear(Primitive):
     """A linear map with real coefficients. Later operands, such as shifts, only select the map."""
 
-    commutes_with_conj = True
+    def conjugated(self) -> Primitive:
+        return self
 
     def adjoint(self) -> Primitive:
         raise NotImplementedError

@@ -6,7 +6,7 @@ array can bring this far, gives NaN.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bartorch._backends import Partial, Primitive
 from bartorch._ops.arrays import (
@@ -45,8 +45,7 @@ class Shrink(_OverGroups):
 
     def partial(self, index: int, x: Array, t: Array) -> Partial:
         if index == 0:
-            tangent = ShrinkTangent(self.joint_axes)
-            return Partial(lambda v: tangent(v, x, t), lambda v: tangent(v, x, t))
+            return ShrinkTangent(self.joint_axes).at(x, t)
         slope = ShrinkSlope(self.joint_axes)
         return Partial(
             push=lambda dt: slope(x, t) * align(dt, x),
@@ -58,17 +57,25 @@ class Shrink(_OverGroups):
 class ShrinkTangent(_OverGroups):
     """(v, x, t) ↦ the derivative of `Shrink` in x, applied to v. It is self-adjoint."""
 
+    at_conjugate: bool = False
+
     kernel = "shrink_tangent"
 
     def formula(self, xp: Namespace, v: Array, x: Array, t: Array) -> Array:
         survives, norm, t = self._compare(xp, x, t)
-        unit = times(x, 1 / norm)
+        unit = times(xp.conj(x) if self.at_conjugate else x, 1 / norm)
         across = v - unit * sum_over(real_product(unit, v), self.joint_axes)
         # At t = 0 the threshold is the identity, at the origin too.
         return xp.where(survives | (t == 0), v - across * (t / norm), xp.zeros_like(v))
 
     def partial(self, index: int, v: Array, x: Array, t: Array) -> Partial | None:
-        return Shrink(self.joint_axes).partial(0, x, t) if index == 0 else None
+        return self.at(x, t) if index == 0 else None
+
+    def at(self, x: Array, t: Array) -> Partial:
+        return Partial(lambda v: self(v, x, t), lambda v: self(v, x, t))
+
+    def conjugated(self) -> Primitive:
+        return replace(self, at_conjugate=not self.at_conjugate)
 
     def full_operands(self) -> int:
         return 2

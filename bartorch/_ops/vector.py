@@ -18,7 +18,9 @@ class Combine(Primitive):
     count: int
 
     kernel = "combine"
-    commutes_with_conj = True
+
+    def conjugated(self) -> Primitive:
+        return self
 
     def formula(self, xp: Namespace, *operands: Array) -> Array:
         pairs = zip(operands[: self.count], operands[self.count :], strict=True)

@@ -1,6 +1,7 @@
 """What the SENSE models share: coil maps, and the form of their normal operators."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import final
 
 from bartorch._backends import namespace, opaque, static, traced
@@ -9,6 +10,8 @@ from bartorch._ops.coils import CoilConvolution
 from bartorch._ops.contract import multiply, with_rank
 from bartorch._typing import Array, Axes, Shape
 from bartorch.linop.base import LinearOperator
+
+_convolution = cache(CoilConvolution)  # shared, since a primitive prepares itself once
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ class _CoilFilter(LinearOperator):
         xp, order = namespace(x), self.order
         x = _reorder(xp.reshape(as_complex(x), self.operand_shape), order)
         maps, transfer = (beside(a, x, self.owner, "maps") for a in (self.maps, self.transfer))
-        result = CoilConvolution(len(order), self.transformed)(x, maps, transfer)
+        result = _convolution(len(order), self.transformed)(x, maps, transfer)
         back = tuple(order.index(axis) - len(order) for axis in sorted(order))
         return xp.reshape(_reorder(result, back), self.shape)
 

@@ -24,10 +24,7 @@ template <int Parts, class T>
   if (stride == 1) {
     return count * Parts == simd::kLanes<T> ? simd::load(from) : simd::load(from, count * Parts);
   }
-  if (stride == 0) {
-    return simd::shuffle(simd::splat(from[0]), simd::splat(from[Parts - 1]),
-                         [](int lane) { return lane % Parts * simd::kLanes<T>; });
-  }
+  if (stride == 0) return simd::alternate(from[0], from[Parts - 1]);
   T values[simd::kLanes<T>] = {};
   for (Index i = 0; i < count * Parts; ++i)
     values[i] = from[i / Parts * stride * Parts + i % Parts];
@@ -44,8 +41,7 @@ void multiply_and_sum(const Call& call, Walk<3> rows, const Walk<3>& summed, boo
   const Index row_count = rows.size(), tiles = (row.length + kTile - 1) / kTile;
   std::vector<Walk<3>::Offsets> terms(summed.size());
   for (Index term = 0; term < std::ssize(terms); ++term) terms[term] = summed[term];
-  const V one = simd::splat<T>(conjugate ? -1 : 1);
-  const V signs = simd::shuffle(-one, one, [](int lane) { return lane % 2 * simd::kLanes<T>; });
+  const V signs = conjugate ? simd::alternate<T>(1, -1) : simd::alternate<T>(-1, 1);
 
   // The strides are passed apart so that, where they are constants, `gather` is a plain load.
   const auto run_item = [&](Index item, auto left_stride, auto right_stride, auto offsets) {

@@ -1,7 +1,7 @@
 // Soft and hard thresholds over groups, and the derivatives of the soft one.
 //
 // Each takes arrays shaped like the output and then a real threshold t, aligned with them on the
-// left. The one setting is the joint axes. Below, r is the 2-norm of a group of x, and u = x/r.
+// left. The first setting is the joint axes. Below, r is the 2-norm of a group of x, and u = x/r.
 
 #include "kernels/shrink.h"
 
@@ -47,6 +47,7 @@ struct HardThreshold {
 };
 
 /// The derivative in x, applied to v: v − (t/r)·(v − u·Re⟨u, v⟩) where r > t or t = 0, else 0.
+/// A second setting asks for the derivative at the conjugate of x.
 template <class T>
 struct ShrinkTangent {
   static constexpr int kArrays = 2;
@@ -54,6 +55,7 @@ struct ShrinkTangent {
   const T* v;
   const T* x;
   Threshold<simd::Vec<T>> t;
+  simd::Vec<T> signs;  // of the lanes of x
 
   void operator()(const auto& group) const {
     using V = simd::Vec<T>;
@@ -63,7 +65,7 @@ struct ShrinkTangent {
     const V ratio = t.scaled * inverse_norm;
     const V factor = (inside & (t.value > 0)) ? V{} : 1 - ratio;
     // Where the squares overflow, t/r is negligible and the scaled x may be infinite.
-    const V scale = squares > std::numeric_limits<T>::max() ? V{} : t.scale;
+    const V scale = squares > std::numeric_limits<T>::max() ? V{} : t.scale * signs;
     const auto unit = [&](auto at) { return at.load(x) * scale * inverse_norm; };
     const V radial = ratio * group.sum([&](auto at) { return unit(at) * at.load(v); });
     group.each([&](auto at) { at.store(out, factor * at.load(v) + radial * unit(at)); });
@@ -93,15 +95,16 @@ struct ShrinkSlope {
 /// Runs a rule on its `first` and `last` array, which are the same if it takes one.
 template <template <class> class Rule>
 void apply_rule(const Array& out, const Array& first, const Array& last, const Array& thresholds,
-                const std::vector<int>& joint_axes) {
+                const std::vector<int>& joint_axes, bool conjugate = false) {
   with_element(out.dtype, [&]<class E>(E) {
     using T = typename E::Real;
+    const auto signs = simd::alternate<T>(1, conjugate && E::parts == 2 ? -1 : 1);
     Grouping<E>(out.shape, joint_axes, thresholds)
-        .apply([to = out.as<T>(), a = first.as<T>(), b = last.as<T>()](simd::Vec<T> t) {
+        .apply([=, to = out.as<T>(), a = first.as<T>(), b = last.as<T>()](simd::Vec<T> t) {
           if constexpr (Rule<T>::kArrays == 1) {
             return Rule<T>{to, a, Threshold(t)};
           } else {
-            return Rule<T>{to, a, b, Threshold(t)};
+            return Rule<T>{to, a, b, Threshold(t), signs};
           }
         });
   });
@@ -114,8 +117,9 @@ void over_groups(Call& call) {
   const Array& thresholds = call.input(arrays);
   for (int i = 0; i < arrays; ++i) require(call.input(i).matches(out), "the arrays do not match");
   require(thresholds.dtype == out.real_dtype(), "the threshold has the wrong dtype");
-  apply_rule<Rule>(out, call.input(0), call.input(arrays - 1), thresholds,
-                   call.settings.axes(out.rank()));
+  const auto joint_axes = call.settings.axes(out.rank());
+  const bool conjugate = arrays == 2 && call.settings.integer() != 0;
+  apply_rule<Rule>(out, call.input(0), call.input(arrays - 1), thresholds, joint_axes, conjugate);
 }
 
 const Register shrink("shrink", over_groups<Shrink>);

@@ -141,6 +141,12 @@ V shuffle(V a, V b, Source) {
   }(std::make_integer_sequence<int, kLanes<Scalar<V>>>{});
 }
 
+/// `even` and `odd` by turns: one for the real parts, and one for the imaginary ones.
+template <class T>
+Vec<T> alternate(T even, T odd) {
+  return shuffle(splat(even), splat(odd), [](int lane) { return lane % 2 * kLanes<T>; });
+}
+
 /// Exchanges each lane with the one `Distance` away: for 1, real with imaginary parts.
 template <int Distance = 1, class V>
 V swap_lanes(V v) {

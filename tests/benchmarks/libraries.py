@@ -24,9 +24,14 @@ class Library(NamedTuple):
         return np.asarray(self.compile(function)(*arrays))
 
 
+def _ready(result):
+    # One output stands for all of a program's, and `jax.block_until_ready` costs microseconds.
+    return (result[0] if isinstance(result, tuple) else result).block_until_ready()
+
+
 def _jitted(function):
     compiled = jax.jit(function)
-    return lambda *arrays: compiled(*arrays).block_until_ready()
+    return lambda *arrays: _ready(compiled(*arrays))
 
 
 LIBRARIES = {

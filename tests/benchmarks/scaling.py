@@ -87,7 +87,7 @@ def _torch_pass(step):
 def _jax_pass(step):
     def both(x, v):
         result, pull = jax.vjp(step, x)
-        return result + pull(v)[0]  # so that the compiler can drop neither
+        return result, pull(v)
 
     return both
 

@@ -56,10 +56,11 @@ def _jvp(operands: Sequence[Array], tangents: Sequence[Any], *, op: Primitive) -
 def _transpose(cotangent: Any, *operands: Any, op: Primitive) -> list[Array | None]:
     known = [x.aval if ad.is_undefined_primal(x) else jnp.asarray(x) for x in operands]
     # JAX transposes without conjugating, where our derivatives give the adjoint.
-    conj = (lambda x: x) if op.commutes_with_conj else jnp.conj
+    twin = op.conjugated()
+    conj = jnp.conj if twin is None else lambda x: x
 
     def pull(index: int) -> Array:
-        derivative = op.partial(index, *known)
+        derivative = (twin or op).partial(index, *known)
         assert derivative is not None, f"{op} is not linear in operand {index}"
         return conj(derivative.pull(conj(jnp.asarray(ad.instantiate_zeros(cotangent)))))
 
