@@ -182,14 +182,17 @@ class Backend:
         """Applies `step` `rounds` times, or until `finished`. The carry keeps its structure."""
         for _ in range(rounds):
             done = False if finished is None else finished(carry)
-            everywhere = done if isinstance(done, bool) else self._verdict(done)
+            everywhere = self.verdict(done)
             if everywhere:
                 break
             carry = self._select(done, carry, step(carry)) if everywhere is None else step(carry)
         return carry
 
-    def _verdict(self, condition: Array) -> bool | None:
+    def verdict(self, condition: Array | bool) -> bool | None:
         """The value of a condition, or None if it cannot be read or differs within a batch."""
+        return condition if isinstance(condition, bool) else self._verdict(condition)
+
+    def _verdict(self, condition: Array) -> bool | None:
         return bool(condition) if self.is_concrete(condition) else None
 
     def _select(self, condition: Array, chosen: Any, other: Any) -> Any:

@@ -1,9 +1,9 @@
-"""Refuses a gradient, on every backend and under any nesting of transformations."""
+"""Operations on a gradient alone, on every backend and under any nesting of transformations."""
 
 from dataclasses import dataclass
 from typing import NoReturn
 
-from bartorch._backends import Primitive, backend_of
+from bartorch._backends import Partial, Primitive, backend_of
 from bartorch._typing import Array, Namespace, Scalar
 
 
@@ -18,6 +18,22 @@ class _Guard(Primitive):
 
     def partial(self, index: int, x: Array) -> NoReturn:
         raise ValueError(self.message)
+
+
+@dataclass(frozen=True)
+class _Variation(Primitive):
+    """Zeros, whose derivative is the identity."""
+
+    def formula(self, xp: Namespace, x: Array) -> Array:
+        return xp.zeros_like(x)
+
+    def partial(self, index: int, x: Array) -> Partial:
+        return Partial(lambda v: v, lambda v: v)
+
+
+def variation(x: Array) -> Array:
+    """Zeros with the derivative of `x`. A compiler skips `x` unless it is differentiated."""
+    return _Variation()(x)
 
 
 def refuse_gradient(x: Scalar, message: str) -> Scalar:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from bartorch._backends import Value, backend_of, is_array, namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, beside, require_shape, restore_precision
+from bartorch._ops.noise import scrambled
 from bartorch._ops.vector import combine, norm, ratio
 from bartorch._typing import Array, Scalar, Shape
 
@@ -121,7 +121,7 @@ class LinearOperator(Value):
             length = norm(image)
             return combine((ratio(1.0, length), image)), length
 
-        start = _scrambled(self.ishape, self._sample_input() if like is None else like)
+        start = scrambled(self.ishape, self._sample_input() if like is None else like)
         carry = step((combine((ratio(1.0, norm(start)), start)), None))
         return backend_of(start).loop(step, carry, maxiter - 1)[1] ** 0.5
 
@@ -273,13 +273,3 @@ class _Scaling(LinearOperator):
 
     def norm_bound(self) -> Scalar:
         return abs(self.factor)
-
-
-def _scrambled(shape: Shape, like: Array) -> Array:
-    """Noise-like values, made on the device in integers so that all libraries get the same."""
-    backend, prime = backend_of(like), 46337  # the largest whose square fits in int32
-    xp = backend.xp
-    count = xp.arange(1, math.prod(shape) + 1, device=backend.device(like))
-    k = (count + count // prime * 977) % prime
-    values = xp.astype(k * k % prime * 31337 % prime - prime // 2, like.dtype)
-    return xp.reshape(values * (1 + 0.5j) if backend.is_complex(like) else values, shape)

@@ -24,7 +24,7 @@ class Sense(LinearOperator):
     @property
     def _set_axes(self) -> int:
         """1 if the maps and the image have an axis of sets, and 0 if not."""
-        return int(vars(self)["sets"])
+        return int(vars(self)["sets"])  # a subclass's field, as it comes last in the constructor
 
     @property
     def _space(self) -> Shape:

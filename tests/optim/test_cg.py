@@ -4,6 +4,7 @@ import pytest
 from bartorch import linop, optim
 
 from support import assert_close, random_array
+from support.derivatives import assert_derivatives_match_numpy
 from support.problems import dense, sense, small_scan
 
 
@@ -50,3 +51,90 @@ def test_each_batch_item_may_have_its_own_weight(backend):
         return optim.cg(y, linop.Identity((2, 2)), weight)
 
     assert_close(backend.run(solve, np.full((2, 2), 4.0), [[1.0], [3.0]]), [[2, 2], [1, 1]])
+
+
+@pytest.mark.parametrize("gain", [1e-12, 1e10])
+def test_an_operator_may_be_of_any_size(backend, gain):
+    diagonal = np.float32([gain, 2 * gain])
+    assert_close(backend.run(lambda d: optim.cg(d, linop.Diagonal(d, (2,))), diagonal), [1, 1])
+
+
+@pytest.mark.parametrize("gain", [1e-12, 1e10])
+def test_an_operator_of_any_size_has_its_inverse_for_a_gradient(fast_framework, gain):
+    def total(y, diagonal):
+        return optim.cg(y, linop.Diagonal(diagonal, (2,))).sum()
+
+    diagonal = np.float32([gain, 2 * gain])
+    slopes = fast_framework.run(fast_framework.grad(total), diagonal, diagonal)
+    assert_close(slopes, 1 / diagonal)
+
+
+def masked_scan(rng):
+    """One coil and a mask, for which CG needs a single round however it is weighted."""
+    pattern = (rng.random((6, 8)) < 0.5).astype(float)
+    return pattern * random_array(rng, (1, 6, 8), np.complex128), pattern
+
+
+def ridge(y, weights):
+    return optim.cg(y, linop.Identity((2,)), weights)
+
+
+# Each converges at once, before its rounds have met most of the system's eigenvalues.
+EARLY_STOPS = {
+    "equal weights": lambda rng: (ridge, np.array([1.0, 2.0]), np.ones(2)),
+    "zero data": lambda rng: (ridge, np.zeros(2), np.array([1.0, 30.0])),
+    "equal gains": lambda rng: (
+        lambda y, gains: optim.cg(y, linop.Diagonal(gains, (2,))),
+        np.array([1.0, 2.0]),
+        np.ones(2),
+    ),
+    "started at the minimiser": lambda rng: (
+        lambda y, weight, x0: optim.cg(y, linop.Identity((2,)), weight, x0=x0),
+        np.array([1.0, 2.0]),
+        np.array(1.0),
+        np.array([0.5, 1.0]),
+    ),
+    "a mask": lambda rng: (
+        lambda y, pattern, maps: optim.cg(y, sense(maps, pattern), 0.01),
+        *masked_scan(rng),
+        np.ones((1, 6, 8), complex),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", EARLY_STOPS.values(), ids=EARLY_STOPS)
+def test_an_early_stop_has_the_minimisers_derivative(fast_framework, case, rng):
+    solve, *point = case(rng)
+    assert_derivatives_match_numpy(fast_framework, solve, point, rng, step=1e-5, rtol=1e-5)
+
+
+def test_a_singular_system_has_the_derivative_of_its_nearest_solution(fast_framework, rng):
+    y, pattern = masked_scan(rng)
+
+    def solve(y, x0):
+        beside = np.asarray if isinstance(y, np.ndarray) else fast_framework.asarray
+        return optim.cg(y, sense(beside(np.ones((1, 6, 8), complex)), beside(pattern)), x0=x0)
+
+    point = (y, random_array(rng, (6, 8), np.complex128))
+    assert_derivatives_match_numpy(fast_framework, solve, point, rng)
+
+
+def test_an_early_stop_has_the_minimisers_derivative_for_each_item_of_a_batch(fast_framework):
+    data, weights = np.float32([[1, 2], [1, 2], [0, 0]]), np.float32([[1, 1], [1, 3], [1, 3]])
+
+    def total(weights, data):
+        return fast_framework.vmap(ridge)(data, weights)[:, 0].sum()
+
+    slopes = fast_framework.run(fast_framework.grad(total), weights, data)
+    assert_close(slopes, [[-0.25, 0], [-0.25, 0], [0, 0]])
+
+
+def test_a_converged_solve_has_the_minimisers_second_derivative(fast_framework):
+    def first(weights, y):
+        return ridge(y, weights)[0]
+
+    def slope(weights, y):
+        return fast_framework.grad(first)(weights, y)[0]
+
+    curvature = fast_framework.run(fast_framework.grad(slope), [1.0, 3.0], [1.0, 2.0])
+    assert_close(curvature, [0.25, 0], 1e-6)  # of 1/(1 + w)
