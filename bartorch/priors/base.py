@@ -45,7 +45,7 @@ class Regularizer(Value):
     _varies, _steady = "draws a new shift", "randshift=False"
 
     def penalties(self, shape: Shape) -> tuple[Penalty, ...]:
-        """The term's penalties for an image of `shape`. They may not depend on the weight."""
+        """The term's penalties for an image of `shape`. Here `self.weight` is always 1."""
         return (Penalty(Function(), Identity(shape)),)
 
     @uncompiled
@@ -185,14 +185,14 @@ class Regularizer(Value):
 
     def _plan(self, shape: Shape) -> Plan:
         if self._memo_settings is None:
-            return Plan(tuple(self.penalties(shape)))
+            return _unweighted_plan(self, shape)
         return _shared_plan(cast(Hashable, type(self)), self._memo_settings, shape)
 
     def _only_penalty(self, shape: Shape) -> Penalty:
         plan = self._plan(shape)
         if not plan.is_simple:
             raise ValueError(
-                f"{self._name} has several penalties over auxiliary variables, and so no single "
+                f"{self._name} has several penalties or auxiliary variables, and so no single "
                 "prox, transform or value. Pass it to optim.admm, optim.pridu or apps.denoise, or "
                 "take its penalties from build(shape)"
             )
@@ -233,7 +233,9 @@ class Regularizer(Value):
         plain = backend.is_plain(v) and (isinstance(t, float) or backend.is_plain(t))
         if not plain:
             v, t = self._under_gradient_policy(v), self._under_gradient_policy(t)
-        return penalty.function.prox(v, t, self._index(iteration, penalty, v, plain))
+        moved = penalty.function.prox(v, t, self._index(iteration, penalty, v, plain))
+        # Data other than the weight reach the prox through the plan.
+        return self._under_gradient_policy(moved) if self._memo_settings is None else moved
 
     def _under_gradient_policy(self, x: Scalar) -> Scalar:
         if self._gradient == "exact" or isinstance(x, float):
@@ -279,4 +281,9 @@ class Regularizer(Value):
 
 @lru_cache(maxsize=256)
 def _shared_plan(cls: Any, settings: Items, shape: Shape) -> Plan:
-    return Plan(tuple(assemble(cls, settings).penalties(shape)))
+    return _unweighted_plan(assemble(cls, settings), shape)
+
+
+def _unweighted_plan(term: Regularizer, shape: Shape) -> Plan:
+    """The weight multiplies all penalties later, so it must not enter them here too."""
+    return Plan(tuple(term._with(weight=1.0).penalties(shape)))
