@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bartorch._backends import namespace
+from bartorch._backends import backend_of, namespace
 from bartorch._checks import (
     as_complex,
     as_floating,
@@ -18,6 +18,7 @@ from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import CartesianSense, LinearOperator, NoncartesianSense
 from bartorch.optim import choose_solver
 from bartorch.optim.problem import Problem, Terms, as_terms
+from bartorch.optim.scalars import constant
 from bartorch.optim.scaling import cartesian_scaling, data_scaling
 
 
@@ -89,9 +90,9 @@ def pics(
         scale = cartesian_scaling(y, len(space), A) if traj is None else data_scaling(y, A=A)
     unit = scale if flag(rescale, "pics", "rescale") else 1.0
     if x0 is not None:
-        x0 = combine((1 / unit, _data(x0, y, "x0")))
+        x0 = _divided(_data(x0, y, "x0"), unit)
         require_shape(x0, image_shape, "pics", "x0")
-    x = method.solve(combine((1 / scale, y)), A, x0, progress=progress).x
+    x = method.solve(_divided(y, scale), A, x0, progress=progress).x
     return restore_precision(combine((unit, x)), kspace)
 
 
@@ -99,6 +100,14 @@ def _data(x: Array, kspace: Array, name: str) -> Array:
     x = beside(x, kspace, "pics", name)
     require_finite(x, "pics", name)
     return x
+
+
+def _divided(x: Array, scale: Scalar) -> Array:
+    """x/scale. The derivative of 1/scale overflows for faint data, so it is taken in two steps."""
+    fixed = constant(scale)
+    x = combine((1 / fixed, x))
+    is_plain = isinstance(scale, float) or backend_of(scale).is_plain(scale)
+    return x if is_plain else combine((1 / (scale / fixed), x))
 
 
 def _given_scale(scaling: Scalar, kspace: Array) -> Scalar:

@@ -93,7 +93,9 @@ class ADMM(SplittingSolver):
             zs.append(z := self._prox(state, split, v, rho))
             gaps.append(combine((1.0, transformed), (-1.0, z)))
             ps.append(p := combine((rho, v), (-rho, z)))
-            next_rhos.append(split.balanced(rho, p, z, _RHO_GAIN) if self.rho is None else rho)
+            if self.rho is None:
+                rho = self._settled(state, split.balanced(rho, p, z, _RHO_GAIN))
+            next_rhos.append(rho)
         return state._replace(
             x=unknowns[0],
             memory=_Memory(

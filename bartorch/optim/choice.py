@@ -12,6 +12,7 @@ from bartorch.optim.niht import NIHT, is_sparsity_constraint
 from bartorch.optim.pridu import PRIDU
 from bartorch.optim.problem import Terms, as_terms
 from bartorch.optim.proximal_gradient import FISTA, IST
+from bartorch.optim.scalars import constant
 from bartorch.priors import Regularizer
 
 SOLVERS: dict[str, Any] = {
@@ -56,7 +57,8 @@ def _total_weight(terms: tuple[Regularizer, ...], shape: Shape) -> Scalar:
             raise ValueError(
                 f"CG takes only terms weight·½‖x‖², but got {term!r}; use FISTA, ADMM or PRIDU"
             )
-        total = total + getattr(term, "weight", 1.0) * term.build(shape).penalties[0].factor
+        weight = getattr(term, "weight", 1.0) * term.build(shape).penalties[0].factor
+        total = total + (weight if term.attached() is term else constant(weight))
     return total
 
 

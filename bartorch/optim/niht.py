@@ -1,6 +1,6 @@
 """Normalised iterative hard thresholding, after Blumensath and Davies."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple, final
 
 from bartorch._backends import backend_of, static, traced
@@ -27,7 +27,7 @@ class _Trial(NamedTuple):
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class NIHT(Solver):
     """Minimises ½‖Ax − y‖² under one sparsity constraint, `ImageNIHT` or `WaveletNIHT`.
 
@@ -35,19 +35,17 @@ class NIHT(Solver):
     the support of x, and is halved until μ·‖AΔ‖² ≤ ‖Δ‖² for the move Δ that it gives.
     """
 
-    regularizers: Terms = traced(as_terms)
-    _: KW_ONLY
+    regularizers: tuple[Regularizer, ...] = traced(as_terms)
     maxiter: int = static(integer, default=30)
 
-    @property
-    def _terms(self) -> tuple[Regularizer, ...]:
-        return as_terms(self.regularizers, "NIHT", "regularizers")
+    def __init__(self, regularizers: Terms, *, maxiter: int = 30) -> None:
+        self._assign(regularizers=regularizers, maxiter=maxiter)
 
     def _start(self, problem: Problem) -> State:
-        if not is_sparsity_constraint(self._terms, problem.start.shape):
+        if not is_sparsity_constraint(self.regularizers, problem.start.shape):
             raise ValueError(
                 f"NIHT takes one sparsity constraint, ImageNIHT or WaveletNIHT, but got "
-                f"{list(self._terms)}; use ADMM or PRIDU (optim.admm, optim.pridu)"
+                f"{list(self.regularizers)}; use ADMM or PRIDU (optim.admm, optim.pridu)"
             )
         descent = problem.first_descent()
         step = _line_search(problem, descent)
@@ -58,7 +56,7 @@ class NIHT(Solver):
 
     def _advance(self, state: State) -> State:
         problem, (descent, unthresholded) = state.problem, state.memory
-        function = self._terms[0].build(state.x.shape).penalties[0].function
+        function = self.regularizers[0].build(state.x.shape).penalties[0].function
         on_support = function.restrict(descent, unthresholded, state.iteration)
         # Where x is the best image on its support, only a change of support can improve on it.
         exhausted = length(on_support) <= 100 * epsilon(descent) * length(problem.rhs)
@@ -83,7 +81,7 @@ class NIHT(Solver):
         return state._replace(x=trial.x, memory=(trial.descent, trial.unthresholded))
 
     def _threshold(self, x: Array, iteration: int | Array) -> Array:
-        return self._terms[0].attached().prox(x, iteration=iteration)
+        return self.regularizers[0].attached().prox(x, iteration=iteration)
 
     def _objective(self, state: State) -> Array:
         return state.problem.value(state.x)

@@ -76,7 +76,7 @@ class PRIDU(SplittingSolver):
             gaps.append(gap := combine((1.0, transformed), (-1.0, z)))
             ps.append(p := combine((1.0, p), (alpha * sigma, gap)))
             if self.step_size is None:
-                sigma = split.balanced(sigma, p, z, _SIGMA_GAIN)
+                sigma = self._settled(state, split.balanced(sigma, p, z, _SIGMA_GAIN))
             next_sigmas.append(sigma)
             parts.append((1.0, split.adjoint(p)))
         forces = setup.gather((1.0, data_force), parts)

@@ -95,7 +95,8 @@ class Splitting(NamedTuple):
 
     splits: tuple[Split, ...]
     lipschitz: Scalar  # ‖AᴴA‖
-    size: Scalar  # see `Problem.size`
+    size: Scalar  # see `Problem.size`; it sets the rounding error
+    data_size: Scalar  # ‖Aᴴy‖ unless that is 0, which `tol` is relative to
 
     def gather(
         self, on_image: tuple[Scalar, Array], parts: Iterable[tuple[Scalar, list[Array]]]
@@ -152,6 +153,13 @@ class SplittingSolver(Solver):
         """Each penalty's ρ for this round: the caller's, if there is one."""
         return [read(rho if given is None else carried(given, state.x)) for rho in own]
 
+    def _settled(self, state: State, rho: Scalar) -> Scalar:
+        """An adjusted ρ, without its derivative if the caller is after the minimiser.
+
+        That does not depend on ρ. The error left at `tol` does, and steeply at a small weight.
+        """
+        return constant(rho) if self._must_converge(state.x.shape) else rho
+
     def _relaxation(self, state: State, factor: float) -> float:
         """Over-relaxation helps with a true prox, but amplifies one that varies or is none."""
         return factor if self._stops_early(state.x.shape) else 1.0
@@ -192,7 +200,9 @@ class SplittingSolver(Solver):
                         parity=parity,
                     )
                 )
-        return Splitting(tuple(splits), lipschitz, problem.size(descent)), tuple(unknowns)
+        size, data_size = problem.size(descent), constant(length(problem.rhs))
+        data_size = choose(data_size == 0, size, data_size)
+        return Splitting(tuple(splits), lipschitz, size, data_size), tuple(unknowns)
 
     def _prox(self, state: State, split: Split, v: Array, rho: Scalar) -> Array:
         return self.regularizers[split.term].penalty_prox(
@@ -210,8 +220,9 @@ class SplittingSolver(Solver):
         for split, gap in zip(setup.splits, gaps, strict=True):
             errors.append(root(split.parity) * root(setup.lipschitz) * length(gap))
         # Weak terms pull little against the data, and take a finer balance to be felt in full.
-        fineness = clip(200 * length(data_force) / setup.size, 0.03, 1.0)
-        return hypot(errors) <= larger(self.tol * fineness, 4 * epsilon(state.x)) * setup.size
+        fineness = clip(200 * length(data_force) / setup.data_size, 0.03, 1.0)
+        rounding = 4 * epsilon(state.x) * setup.size
+        return hypot(errors) <= larger(self.tol * fineness * setup.data_size, rounding)
 
     def _objective(self, state: State) -> Array:
         x = self.output(state)

@@ -111,6 +111,21 @@ def test_the_gradient_in_the_data_includes_that_of_the_scale(framework, scan, rn
     assert_close(np.vdot(gradient, direction).real, (ahead - behind) / 2e-7)
 
 
+def test_the_gradient_in_the_data_does_not_depend_on_their_units(fast_framework, scan):
+    def loss(kspace, maps):
+        term = priors.L1(0.1).differentiable()
+        return apps.pics(kspace, maps, regularizers=term, maxiter=2).real.sum()
+
+    kspace, maps = scan
+    gradient = fast_framework.compile(fast_framework.grad(loss))
+    usual, faint, bright = (
+        fast_framework.run(gradient, (kspace * unit).astype(np.complex64), maps)
+        for unit in (1, 1e-20, 1e20)
+    )
+    assert_close(faint, usual, 1e-4)
+    assert_close(bright, usual, 1e-4)
+
+
 def test_sets_and_frames_with_patterns_of_their_own_are_recovered(backend, rng):
     maps = random_array(rng, (2, 8, 6, 5), np.complex128)
     image = random_array(rng, (3, 2, 6, 5), np.complex128)

@@ -219,3 +219,10 @@ def test_a_real_image_stays_real_under_a_fourier_term(backend, solver):
     image = backend.run(lambda y: solver(term)(y, linop.Identity((4,))), y)
     assert image.dtype == y.dtype
     assert_close(image, [3, 0, 3, 0], 1e-3)  # both coefficients of 8 shrink by 4·0.5
+
+
+@splitting
+def test_a_distant_start_does_not_loosen_the_stopping_rule(solver):
+    y = np.array([1.0, 2.0, 4.0])
+    image = solver(priors.L1(0.5))(y, linop.Identity((3,)), np.array([1e6, -1e6, 1e6]))
+    assert_close(image, y - 0.5, 1e-3)

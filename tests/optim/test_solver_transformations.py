@@ -82,6 +82,24 @@ def test_the_gradient_after_convergence_is_that_of_the_minimiser(framework, name
 
 @frameworks
 @pytest.mark.parametrize("solver", [optim.ADMM, optim.PRIDU])
+def test_a_default_solve_has_the_minimisers_gradient_in_a_small_weight(framework, solver):
+    def total(weight, y):
+        return solver(l1(weight))(y, linop.Identity((3,))).sum()
+
+    assert_close(framework.run(framework.grad(total), 1e-3, [1.0, 2.0, 4.0]), -3, 1e-2)
+
+
+@frameworks
+def test_a_detached_quadratic_term_keeps_its_weight_constant_in_cg(framework):
+    def total(weights, y):
+        terms = [priors.L2(weights[0]).detach(), priors.L2(weights[1]).differentiable()]
+        return optim.choose_solver(terms, (1,))(y, linop.Identity((1,))).sum()
+
+    assert_close(framework.run(framework.grad(total), [0.5, 0.5], [1.0]), [0, -0.25])
+
+
+@frameworks
+@pytest.mark.parametrize("solver", [optim.ADMM, optim.PRIDU])
 def test_a_detached_term_does_not_cut_the_image_off_from_the_data(framework, solver):
     def total(y):
         return solver(priors.NonNegative().detach(), maxiter=3)(y, linop.Identity((2,))).sum()
