@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import lru_cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 
 from benchmarks.catalogue import BY_LABEL
-from benchmarks.timing import best_time
+from benchmarks.timing import burst
 
 
 class Bart:
@@ -26,9 +27,15 @@ class Bart:
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ""},
             )
 
-    def measure(self, work):
-        """BART's time, and its result without shifts."""
-        self._connection.send(work.label)
+    def timer(self, work):
+        return lambda: self._ask(_burst, work)
+
+    def result(self, work):
+        """BART's result without shifts."""
+        return self._ask(_result, work)
+
+    def _ask(self, question, work):
+        self._connection.send((question, work.label))
         return self._connection.recv()
 
     def close(self):
@@ -36,16 +43,27 @@ class Bart:
         self._process.wait()
 
 
-def _serve(connection):
-    def asarray(values):
-        return torch.from_numpy(values.astype(np.complex64))  # BART's only dtype
+def _asarray(values):
+    return torch.from_numpy(values.astype(np.complex64))  # BART's only dtype
 
-    for label in iter(connection.recv, None):
-        work = BY_LABEL[label]
-        x, timed = work.input(asarray), work.make(asarray, True)
-        seconds = best_time(lambda: timed(x))  # noqa: B023
-        connection.send((seconds, work.make(asarray, False)(x).numpy()))
+
+@lru_cache(maxsize=1)
+def _prepared(label):
+    work = BY_LABEL[label]
+    return work.make(_asarray, True), work.input(_asarray)
+
+
+def _burst(label):
+    function, x = _prepared(label)
+    return burst(lambda: function(x))
+
+
+def _result(label):
+    work = BY_LABEL[label]
+    return work.make(_asarray, False)(work.input(_asarray)).numpy()
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    connection = Connection(int(sys.argv[1]))
+    for question, label in iter(connection.recv, None):
+        connection.send(question(label))

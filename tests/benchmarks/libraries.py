@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import torch
 
-from benchmarks.timing import best_time
+from benchmarks.timing import burst
 
 jax.config.update("jax_enable_x64", True)
 
@@ -16,9 +16,11 @@ class Library(NamedTuple):
     asarray: Callable
     compile: Callable
 
-    def time(self, function, *arrays, **options):
+    def timer(self, function, *arrays):
+        """An entrant for `race`."""
         compiled = self.compile(function)
-        return best_time(lambda: compiled(*arrays), **options)
+        compiled(*arrays)
+        return lambda: burst(lambda: compiled(*arrays))
 
     def result(self, function, *arrays):
         return np.asarray(self.compile(function)(*arrays))

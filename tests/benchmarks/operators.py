@@ -1,39 +1,39 @@
 """Terms, functions and solvers beside BART and the other peers."""
 
+import numpy as np
+
 from benchmarks.catalogue import HEADLINE, SWEEP
 from benchmarks.libraries import LIBRARIES, require_agreement
 from benchmarks.peers import peers_of
 from benchmarks.report import Row
+from benchmarks.timing import race
 
 
 def headline(bart, chosen):
     for work in filter(chosen, HEADLINE):
-        ours, result = _measure(work)
-        for peer, library, function in peers_of(work):
-            x = work.input(LIBRARIES[library].asarray)
-            require_agreement(work.label, result, LIBRARIES[library].result(function, x))
-            yield Row(work.label, peer, LIBRARIES[library].time(function, x), ours)
-        yield _beside_bart(bart, work, ours, result)
+        yield from _compare(work, bart, peers_of(work))
 
 
 def sweep(bart, chosen):
     for work in filter(chosen, SWEEP):
-        yield _beside_bart(bart, work, *_measure(work))
+        yield from _compare(work, bart, [])
 
 
-def _measure(work):
-    """Our time through each library, with shifts, and the result that they all give without."""
-    times, results = {}, []
+def _compare(work, bart, peers):
+    """A row for each peer. Results are compared without shifts, and we are timed with them."""
+    expected, timers = work.make(np.asarray, False)(work.input(np.asarray)), {}
     for name, library in LIBRARIES.items():
         x = work.input(library.asarray)
-        times[name] = library.time(work.make(library.asarray, True), x)
-        results.append(library.result(work.make(library.asarray, False), x))
-        require_agreement(f"{work.label} through {name}", results[-1], results[0])
-    return times, results[0]
-
-
-def _beside_bart(bart, work, ours, result):
-    seconds, expected = bart.measure(work)
+        result = library.result(work.make(library.asarray, False), x)
+        require_agreement(f"{work.label} through {name}", result, expected)
+        timers[name] = library.timer(work.make(library.asarray, True), x)
+    for peer, name, function in peers:
+        x = work.input(LIBRARIES[name].asarray)
+        require_agreement(f"{work.label} in {peer}", expected, LIBRARIES[name].result(function, x))
+        timers[peer] = LIBRARIES[name].timer(function, x)
     if work.compared is not None:
-        require_agreement(work.label, result[work.compared], expected[work.compared])
-    return Row(work.label, "BART", seconds, ours)
+        require_agreement(work.label, expected[work.compared], bart.result(work)[work.compared])
+
+    times = race({**timers, "BART": bart.timer(work)})
+    ours = {name: times.pop(name) for name in LIBRARIES}
+    return [Row(work.label, peer, seconds, ours) for peer, seconds in times.items()]

@@ -18,13 +18,13 @@ def peers_of(work):
     if work.name.startswith("Wavelet"):
         return [("PyWavelets", "NumPy", lambda x: _wavelet(x, axes))]
     if work.name.startswith("Low rank"):
-        return [("torch", "torch", _low_rank)]
+        return [("plain torch", "torch", _low_rank)]
     if work.name == "TV":
-        return [("JAX", "JAX", lambda x: _total_variation(x, axes))]
+        return [("plain JAX", "JAX", lambda x: _total_variation(x, axes))]
     if work.name != "L1":
-        return [("JAX", "JAX", lambda x: _shrink(x, 0))]
+        return [("plain JAX", "JAX", lambda x: _shrink(x, 0))]
     prox = sigpy.prox.L1Reg(work.shape, WEIGHT)
-    return [("JAX", "JAX", _shrink), ("SigPy", "NumPy", lambda x: prox(1.0, x))]
+    return [("plain JAX", "JAX", _shrink), ("SigPy", "NumPy", lambda x: prox(1.0, x))]
 
 
 def _wavelet(x, axes):

@@ -9,7 +9,7 @@ import numpy as np
 from bartorch import apps, io, linop, optim, priors
 from benchmarks.libraries import LIBRARIES, require_agreement
 from benchmarks.report import Row
-from benchmarks.timing import best_time
+from benchmarks.timing import burst, race
 
 TV = priors.TotalVariation((-2, -1), 0.005)
 TV_OBJECTIVE = 31.31  # where 100 iterations of BART 1.0 end; the minimum is 31.242
@@ -30,12 +30,14 @@ def reconstructions(bart, chosen):
         def pics(kspace, maps, settings=settings):
             return apps.pics(kspace, maps, **settings)
 
-        ours, expected = {}, pics(kspace, maps)
+        timers, expected = {}, pics(kspace, maps)
         for name, library in LIBRARIES.items():
             arrays = [library.asarray(x.copy()) for x in (kspace, maps)]
             require_agreement(label, library.result(pics, *arrays), expected, 1e-3)
-            ours[name] = library.time(pics, *arrays, budget=2)
-        yield Row(label, "bart pics", _time_command(kspace, maps, flag), ours)
+            timers[name] = library.timer(pics, *arrays)
+        with tempfile.TemporaryDirectory() as folder:
+            times = race({**timers, "bart": _command_timer(Path(folder), kspace, maps, flag)})
+        yield Row(label, "bart pics", times.pop("bart"), times)
 
 
 def _rounds_for_tv(kspace, maps):
@@ -49,11 +51,10 @@ def _rounds_for_tv(kspace, maps):
     raise AssertionError("the TV solve does not reach its objective")
 
 
-def _time_command(kspace, maps, flag):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, array in [("kspace", kspace), ("maps", maps)]:
-            io.write_cfl(Path(folder) / name, array[:, None])
-        command = ["bart", "pics", "-S", "-i100", f"-R{flag}:3:0:0.005", "kspace", "maps", "image"]
-        return best_time(
-            lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True), budget=2
-        )
+def _command_timer(folder, kspace, maps, flag):
+    for name, array in [("kspace", kspace), ("maps", maps)]:
+        io.write_cfl(folder / name, array[:, None])
+    command = ["bart", "pics", "-S", "-i100", f"-R{flag}:3:0:0.005", "kspace", "maps", "image"]
+    return lambda: burst(
+        lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    )

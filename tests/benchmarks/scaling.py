@@ -1,9 +1,9 @@
 """How our own time and memory respond to threads, size and differentiation."""
 
 import dataclasses
-import math
 import multiprocessing
 import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -14,6 +14,7 @@ import bartorch
 from benchmarks.catalogue import HEADLINE, LOW_RANK_WEIGHT, PLANE, VOLUME, low_rank, tv, wavelet
 from benchmarks.libraries import LIBRARIES
 from benchmarks.report import milliseconds
+from benchmarks.timing import race
 from benchmarks.work import WEIGHT, build, noise, step_of
 
 NUMPY = LIBRARIES["NumPy"]
@@ -29,10 +30,9 @@ _LARGE = [
 def threads(bart, chosen):
     count = bartorch.get_num_threads()
     for work in filter(chosen, HEADLINE):
-        several = _time(work)
-        bartorch.set_num_threads(1)
-        one = _time(work)
-        bartorch.set_num_threads(count)
+        timer = _timer(work)
+        times = race({n: partial(_on_threads, n, timer) for n in (1, count)})
+        one, several = times[1], times[count]
         yield {
             "Work": work.label,
             "One thread, ms": milliseconds(one),
@@ -46,13 +46,14 @@ def size(bart, chosen):
             continue
         # A fresh process has no scratch left over from other work.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds, extra = pool.apply(_time_and_memory, (index,))
-        usual = HEADLINE[index] if index < len(HEADLINE) else None
+            extra = pool.apply(_extra_memory, (index,))
+        sizes = [work, *HEADLINE[index : index + 1]]
+        seconds, *usual = race(dict(enumerate(map(_timer, sizes))), rounds=4).values()
         yield {
             "Work": work.label,
             "ms": milliseconds(seconds),
-            "Over a tenth the size": f"{seconds / _time(usual):.1f}×" if usual else "",
-            "Extra memory, inputs": f"{extra:.2f}",
+            "Over a tenth the size": f"{seconds / usual[0]:.1f}×" if usual else "",
+            "Extra memory, inputs": "" if extra is None else f"{extra:.2f}",
         }
 
 
@@ -71,7 +72,8 @@ def gradients(bart, chosen):
         for name, both in [("torch", _torch_pass), ("JAX", _jax_pass)]:
             library = LIBRARIES[name]
             x, v = (library.asarray(noise(shape, seed=seed)) for seed in (0, 1))
-            ratio = library.time(both(step), x, v) / library.time(step, x)
+            times = race({"both": library.timer(both(step), x, v), "one": library.timer(step, x)})
+            ratio = times["both"] / times["one"]
             cells[f"{name}, over forward"] = f"{ratio:.1f}×"
         yield cells
 
@@ -102,12 +104,17 @@ def _sizes():
     return [*map(enlarged, HEADLINE), *_LARGE]
 
 
-def _time(work):
-    return NUMPY.time(work.make(np.asarray, True), work.input(np.asarray))
+def _timer(work):
+    return NUMPY.timer(work.make(np.asarray, True), work.input(np.asarray))
 
 
-def _time_and_memory(index):
-    """The time, and the peak of memory beyond input and output, as Linux counts it."""
+def _on_threads(count, timer):
+    bartorch.set_num_threads(count)
+    return timer()
+
+
+def _extra_memory(index):
+    """The peak beyond input and output, as Linux counts it; None for an input too small to show."""
 
     def kilobytes(field):
         return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
@@ -119,4 +126,4 @@ def _time_and_memory(index):
     before = kilobytes("VmRSS")
     function(x)
     extra = 1024 * (kilobytes("VmHWM") - before) / x.nbytes - 1
-    return NUMPY.time(function, x), max(extra, 0) if x.nbytes > 1 << 22 else math.nan
+    return max(extra, 0) if x.nbytes > 1 << 22 else None
