@@ -60,6 +60,10 @@ endfunction()
 
 add_core(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_core(avx2 -mavx2 -mfma)
+  # GCC would copy a struct of vectors in halves, and stall on reading each one back whole.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+    set(whole_moves -mmove-max=256 -mstore-max=256)
+  endif()
+  add_core(avx2 -mavx2 -mfma ${whole_moves})
   add_core(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 endif()
