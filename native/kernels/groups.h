@@ -6,10 +6,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "runtime/call.h"
 #include "runtime/pool.h"
+#include "runtime/scratch.h"
 #include "runtime/simd.h"
 #include "runtime/walk.h"
 
@@ -143,24 +145,75 @@ class Grouping {
   template <class MakeRule>
   void apply(const MakeRule& make_rule) const {
     const Members members(joint_);
-    const Index group_reals = members.size() * std::max<Index>(run_length_, E::parts);
-    const Index piece = run_length_ ? std::max<Index>(1, kPieceReals / group_reals)
-                                    : std::max<Index>(1, kPieceReals / group_reals / 64) * 64;
-    const Index pieces = (line_.length + piece - 1) / piece;
-    const double cost = 20 + 0.025 * sizeof(T) * std::min(piece, line_.length) * group_reals;
-    parallel_for(free_.size() * pieces, cost, [&](Index first, Index last) {
-      for (Index item = first; item < last; ++item) {
-        const auto [start, parameter] = free_[item / pieces];
-        const Index begin = item % pieces * piece;
-        apply_to_line(make_rule, members, start + begin * line_.strides[0],
-                      parameters_ + parameter + begin * line_.strides[1],
-                      std::min(piece, line_.length - begin));
+    for_pieces(members, [&](Index start, const T* parameter, Index groups) {
+      apply_to_line(make_rule, members, start, parameter, groups);
+    });
+  }
+
+  /// `apply(bind(out, inputs))`, for a rule that writes each place of `out` after its last read.
+  ///
+  /// Where the cache cannot hold a line of each member, the rule works on a compact copy.
+  template <std::size_t N, class Bind>
+  void map(T* out, const std::array<const T*, N>& inputs, const Bind& bind) const {
+    const Members members(joint_);
+    if (!crowds_cache(members)) return apply(bind(out, inputs));
+    const Index pitch = piece_length(members) * E::parts + kCacheLine / sizeof(T);
+    Walk<1> rows;
+    rows.add(members.size(), {pitch});
+    const Members compact(rows);
+    for_pieces(members, [&](Index start, const T* parameter, Index groups) {
+      const Scratch<T> stage(N * members.size() * pitch);
+      std::array<const T*, N> staged;
+      T* row = stage.data();
+      const auto copy = [&](T* to, const T* from) {
+        simd::for_vectors<T>(0, groups * E::parts, [=](auto at) { at.store(to, at.load(from)); });
+        row += pitch;
+      };
+      for (std::size_t i = 0; i < N; ++i) {
+        staged[i] = row;
+        members.each([&](Index offset) { copy(row, inputs[i] + start + offset); });
       }
+      apply_to_line(bind(row = stage.data(), staged), compact, 0, parameter, groups);
+      members.each([&](Index offset) { copy(out + start + offset, row); });
     });
   }
 
  private:
   static constexpr Index kPieceReals = 4096;
+  static constexpr Index kCacheLine = 64;
+
+  /// Whether the members are too many to prefetch, or so spaced that they share a set of the cache.
+  bool crowds_cache(const Members& members) const {
+    const bool share_a_set = members.stride * sizeof(T) % 4096 == 0;
+    const bool many = members.size() > (share_a_set ? 6 : 32);
+    return many && members.size() <= 1024 && run_length_ == 0 && line_.length >= 64;
+  }
+
+  Index group_reals(const Members& members) const {
+    return members.size() * std::max<Index>(run_length_, E::parts);
+  }
+
+  /// How many neighbouring groups are one item of work.
+  Index piece_length(const Members& members) const {
+    const Index fitting = kPieceReals / group_reals(members);
+    return run_length_ ? std::max<Index>(1, fitting) : std::max<Index>(1, fitting / 64) * 64;
+  }
+
+  /// Calls `body(offset, parameter, number of groups)` for each piece, on several threads.
+  void for_pieces(const Members& members, const auto& body) const {
+    const Index piece = piece_length(members), pieces = (line_.length + piece - 1) / piece;
+    const Index reals = std::min(piece, line_.length) * group_reals(members);
+    parallel_for(free_.size() * pieces, 20 + 0.025 * sizeof(T) * reals,
+                 [&](Index first, Index last) {
+                   for (Index item = first; item < last; ++item) {
+                     const auto [start, parameter] = free_[item / pieces];
+                     const Index begin = item % pieces * piece;
+                     body(start + begin * line_.strides[0],
+                          parameters_ + parameter + begin * line_.strides[1],
+                          std::min(piece, line_.length - begin));
+                   }
+                 });
+  }
 
   template <class MakeRule>
   [[gnu::flatten]] void apply_to_line(const MakeRule& make_rule, const Members& members,

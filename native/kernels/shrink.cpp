@@ -99,14 +99,17 @@ void apply_rule(const Array& out, const Array& first, const Array& last, const A
   with_element(out.dtype, [&]<class E>(E) {
     using T = typename E::Real;
     const auto signs = simd::alternate<T>(1, conjugate && E::parts == 2 ? -1 : 1);
-    Grouping<E>(out.shape, joint_axes, thresholds)
-        .apply([=, to = out.as<T>(), a = first.as<T>(), b = last.as<T>()](simd::Vec<T> t) {
-          if constexpr (Rule<T>::kArrays == 1) {
-            return Rule<T>{to, a, Threshold(t)};
-          } else {
-            return Rule<T>{to, a, b, Threshold(t), signs};
-          }
-        });
+    std::array<const T*, Rule<T>::kArrays> inputs{first.as<T>()};
+    inputs.back() = last.as<T>();
+    Grouping<E>(out.shape, joint_axes, thresholds).map(out.as<T>(), inputs, [=](T* to, auto from) {
+      return [=](simd::Vec<T> t) {
+        if constexpr (Rule<T>::kArrays == 1) {
+          return Rule<T>{to, from[0], Threshold(t)};
+        } else {
+          return Rule<T>{to, from[0], from[1], Threshold(t), signs};
+        }
+      };
+    });
   });
 }
 

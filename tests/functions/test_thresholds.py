@@ -21,6 +21,8 @@ GROUPINGS = [
     ((3, 4, 5, 7), (1, 3)),
     ((3, 4, 1, 7), (2,)),
     ((300, 70), (0,)),
+    ((2, 8, 1024), (1,)),
+    ((7, 2, 6, 131), (0, 2)),
     ((3, 5000), (1,)),
     ((), ()),
     ((0, 3), (0,)),
@@ -107,6 +109,14 @@ def test_derivatives_match_finite_differences(framework, dtype, joint_axes, rng)
     arguments = rng.uniform(0.5, 1.5, (5, 1)), random_array(rng, (3, 5, 4), dtype)
     assert_derivatives_match(
         framework, lambda t, x: soft_thresh(t, x, joint_axes=joint_axes), arguments, rng
+    )
+
+
+def test_derivatives_of_groups_with_many_members_match_finite_differences(fast_framework, rng):
+    x = random_array(rng, (40, 131), np.complex128)
+    t = np.linalg.norm(x, axis=0) * rng.choice([0.5, 2], 131)
+    assert_derivatives_match(
+        fast_framework, lambda t, x: soft_thresh(t, x, joint_axes=0), (t, x), rng
     )
 
 
