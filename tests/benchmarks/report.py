@@ -51,5 +51,5 @@ def draw_chart(rows, path):
     axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
     axes.axvline(1, color="black", linewidth=1)
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)

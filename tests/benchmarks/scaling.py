@@ -22,7 +22,7 @@ _CUBE = (256, 256, 256)
 _LARGE = [
     wavelet(_CUBE, VOLUME),
     low_rank((4, *_CUBE), VOLUME, block=4),
-    low_rank((8, 256, 256), PLANE, ", overlapping", overlapping=True),
+    low_rank((8, 512, 512), PLANE, ", overlapping", overlapping=True),
     tv(_CUBE, VOLUME),
 ]
 
@@ -52,8 +52,8 @@ def size(bart, chosen):
         yield {
             "Work": work.label,
             "ms": milliseconds(seconds),
-            "Over a tenth the size": f"{seconds / usual[0]:.1f}×" if usual else "",
-            "Extra memory, inputs": "" if extra is None else f"{extra:.2f}",
+            "Growth": f"{seconds / usual[0]:.1f}×" if usual else "",
+            "Extra memory": "" if extra is None else f"{extra:.2f}",
         }
 
 
