@@ -68,17 +68,20 @@ class CG(Solver):
 
         Rounds end early on data that reach few of the system's eigenvalues, and their derivative
         knows nothing of the others. What it lacks is the solution for the residual's derivative,
-        which a second solve carries along on noise, since that reaches them all.
+        which up to `maxiter` more rounds carry along on noise, since that reaches them all.
         """
         backend, problem, residual = backend_of(state.x), state.problem, state.memory[0]
         unfinished = state.memory[2] > _noise_energy(residual)
         if backend.is_plain(residual) or backend.verdict(unfinished):
             return state.x
-        noise = self._system(problem, scrambled(residual.shape, residual))
-        probe = combine((ratio(1.0, constant(length(noise))), noise))
+        noise = scrambled(residual.shape, residual)
+        response = self._system(problem, combine((ratio(1.0, length(noise)), noise)))
+        gain = constant(length(response))
+        probe = combine((ratio(1.0, gain), response))
         # The noise is faint, so that its own derivative in A is lost in the image's rounding error.
-        faint = carried(epsilon(residual), residual)
-        faint = choose(length(problem.rhs) == 0, faint * faint, faint)
+        # Zero data have no unit to be faint in, and take that of an image of norm 1.
+        is_zero = (length(problem.rhs) == 0) & (gain > 0)
+        faint = epsilon(residual) * choose(is_zero, carried(gain, residual), 1.0)
         moved = combine((1.0, probe), (1 / faint, variation(residual)))
         second = _begin(problem, backend.xp.zeros_like(residual), moved, 1.0)
         solved, *_ = backend.loop(

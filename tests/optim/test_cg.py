@@ -60,12 +60,13 @@ def test_an_operator_may_be_of_any_size(backend, gain):
 
 
 @pytest.mark.parametrize("gain", [1e-12, 1e10])
-def test_an_operator_of_any_size_has_its_inverse_for_a_gradient(fast_framework, gain):
+@pytest.mark.parametrize("image", [0, 1])
+def test_an_operator_of_any_size_has_its_inverse_for_a_gradient(fast_framework, gain, image):
     def total(y, diagonal):
         return optim.cg(y, linop.Diagonal(diagonal, (2,))).sum()
 
     diagonal = np.float32([gain, 2 * gain])
-    slopes = fast_framework.run(fast_framework.grad(total), diagonal, diagonal)
+    slopes = fast_framework.run(fast_framework.grad(total), image * diagonal, diagonal)
     assert_close(slopes, 1 / diagonal)
 
 
