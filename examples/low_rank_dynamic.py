@@ -48,7 +48,7 @@ for (picture, difference, curve), (name, images) in zip(panels.T, series.items()
     for label, region in {"lesion": lesion, "vessel": vessel}.items():
         curve.plot(abs(truth[:, region]).mean(axis=1), color="silver")
         curve.plot(abs(images[:, region]).mean(axis=1), "o", markersize=4, label=label)
-    curve.set(xlabel="frame", xticks=range(0, frames, 5), ylim=(0, 2.2))
+    curve.set(xlabel="frame", xticks=range(0, frames, 5), ylim=(0, 2.2), yticks=range(3))
 panels[1, 0].imshow(np.where(pattern[6], 2, 0), cmap="gray")
 panels[1, 0].set(title="Samples of this frame")
 panels[2, 0].legend()
