@@ -169,6 +169,8 @@ def test_the_interpreter_exits_cleanly_while_daemon_threads_work(work):
 
 @pytest.mark.parametrize("library", ["numpy", "torch", "jax.numpy"])
 def test_ctrl_c_ends_a_solve_that_would_take_hours(library):
+    if library == "jax.numpy" and os.environ.get("BARTORCH_JAX_ROUTE") == "callback":
+        pytest.skip("JAX holds the main thread, which handles signals, while callbacks run")
     script = f"""
         import {library} as xp
 

@@ -98,13 +98,7 @@ class JaxBackend(Backend):
         def call(*arguments: Any) -> Result:
             # A user's function may read variables that have changed since it was last traced.
             reusable = not holds_code(arguments)
-            try:
-                return (_jit(function) if reusable else function)(*arguments)
-            except jax.errors.JaxRuntimeError as error:
-                # Of an exception within a callback, JAX passes on only the text.
-                if "\nKeyboardInterrupt" in str(error):
-                    raise KeyboardInterrupt from None
-                raise
+            return (_jit(function) if reusable else function)(*arguments)
 
         return call
 
