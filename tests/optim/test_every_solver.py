@@ -1,5 +1,6 @@
 """What holds for all solvers."""
 
+import gc
 import pickle
 import tracemalloc
 import warnings
@@ -108,16 +109,18 @@ def test_an_empty_batch_gives_an_empty_image(solver):
 
 @pytest.mark.parametrize("solver", PROXIMAL)
 def test_memory_does_not_grow_with_the_rounds(solver):
-    y, prior = np.ones(2000), priors.ImplicitPrior(lambda x: 0.9 * x)
+    y, prior = np.ones((64, 64), np.complex64), priors.ImplicitPrior(np.tanh, spatial=2)
 
     def peak(rounds):
+        gc.collect()
         tracemalloc.start()
         solver(prior, maxiter=rounds)(y, linop.Identity(y.shape))
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used
 
-    assert peak(10) + 3 * y.nbytes > peak(100)
+    # The first few hundred rounds refill Python's free lists, which a collection empties.
+    assert peak(1000) + y.nbytes > peak(2000)
 
 
 @pytest.mark.parametrize("solver", SPLITTING)

@@ -1,4 +1,3 @@
-import tracemalloc
 import weakref
 from functools import partial
 
@@ -75,20 +74,6 @@ def test_a_detached_network_learns_nothing_and_fista_refuses_it():
     assert not optim.admm(y, linop.Identity((4, 4)), term, maxiter=2).requires_grad
     with pytest.raises(ValueError, match="IST and FISTA end on the prox"):
         optim.fista(y, linop.Identity((4, 4)), term)
-
-
-@pytest.mark.parametrize("solve", [optim.fista, optim.admm])
-def test_memory_does_not_grow_with_the_rounds(solve, rng):
-    y = random_array(rng, (128, 128))
-
-    def peak(rounds):
-        tracemalloc.start()
-        solve(y, linop.Identity(y.shape), ImplicitPrior(np.tanh, spatial=2), maxiter=rounds)
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
-
-    assert peak(1000) < peak(10) + y.nbytes
 
 
 def test_no_tensor_outlives_its_round_without_gradients():
