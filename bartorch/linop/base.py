@@ -12,7 +12,7 @@ import numpy as np
 from bartorch._backends import Value, backend_of, is_array, namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, beside, require_shape, restore_precision
-from bartorch._ops.noise import scrambled
+from bartorch._ops.noise import unit_noise
 from bartorch._ops.vector import combine, norm, ratio
 from bartorch._typing import Array, Scalar, Shape
 
@@ -121,8 +121,8 @@ class LinearOperator(Value):
             length = norm(image)
             return combine((ratio(1.0, length), image)), length
 
-        start = scrambled(self.ishape, self._sample_input() if like is None else like)
-        carry = step((combine((ratio(1.0, norm(start)), start)), None))
+        start = unit_noise(self.ishape, self._sample_input() if like is None else like)
+        carry = step((start, None))
         return backend_of(start).loop(step, carry, maxiter - 1)[1] ** 0.5
 
     def _sample_input(self) -> Array:

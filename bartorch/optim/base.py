@@ -42,6 +42,14 @@ class State(NamedTuple):
     iteration: int | Array = 0
     converged: bool | Array = False
 
+    def without_constants(self) -> "State":
+        """The state without its problem and setup, which need not go round a loop."""
+        return State(None, None, *self[2:])  # type: ignore[arg-type]
+
+    def resumed(self, later: "State") -> "State":
+        """`later`, with this state's problem and setup."""
+        return State(*self[:2], *later[2:])
+
 
 class Solution(NamedTuple):
     """A solve's image and how it went. Under a trace, all of these are arrays."""
@@ -172,7 +180,7 @@ def _callers_level() -> int:
 
 
 class _Carry(NamedTuple):
-    state: State  # without its constant parts, which need not go round the loop
+    state: State  # without its constants
     trail: tuple[Array, Array]  # the images one and two rounds earlier
     history: Array | None
 
@@ -189,20 +197,14 @@ def _run(
     backend, xp, limit = backend_of(y), namespace(y), solver._rounds(A.ishape)
     rounds = xp.arange(limit, device=backend.device(y)) if record else None
 
-    def without_constants(state: State) -> State:
-        return State(None, None, *state[2:])  # type: ignore[arg-type]
-
-    def with_constants(state: State) -> State:
-        return State(*first[:2], *state[2:])
-
     def advance(carry: _Carry) -> _Carry:
-        state = solver.step(with_constants(carry.state))
+        state = solver.step(first.resumed(carry.state))
         history = carry.history
         if history is not None:
             history = xp.where(rounds == carry.state.iteration, solver.objective(state), history)
         if on_round is not None:
             backend.notify(on_round)
-        return _Carry(without_constants(state), (carry.state.x, carry.trail[0]), history)
+        return _Carry(state.without_constants(), (carry.state.x, carry.trail[0]), history)
 
     with backend.quiet():
         first = solver._start(Problem.pose(y, A, x0, type(solver).__name__))
@@ -210,11 +212,11 @@ def _run(
         blank = None if rounds is None else xp.full_like(rounds, math.nan, dtype=real)
         last, trail, history = backend.loop(
             advance,
-            _Carry(without_constants(first), (first.x, first.x), blank),
+            _Carry(first.without_constants(), (first.x, first.x), blank),
             limit,
             (lambda carry: carry.state.converged) if solver._stops_early(A.ishape) else None,
         )
-        last = with_constants(last)
+        last = first.resumed(last)
         diverged = _has_diverged(solver, last, *trail)
         x = solver.output(last)
     x = xp.where(diverged, xp.full_like(x, math.nan), x)

@@ -7,7 +7,7 @@ from bartorch._backends import backend_of, namespace, static, traced
 from bartorch._checks import integer, nonnegative, threshold_for
 from bartorch._ops.arrays import real_product
 from bartorch._ops.guard import variation
-from bartorch._ops.noise import scrambled
+from bartorch._ops.noise import unit_noise
 from bartorch._ops.vector import combine, ratio
 from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import LinearOperator
@@ -74,8 +74,7 @@ class CG(Solver):
         unfinished = state.memory[2] > _noise_energy(residual)
         if backend.is_plain(residual) or backend.verdict(unfinished):
             return state.x
-        noise = scrambled(residual.shape, residual)
-        response = self._system(problem, combine((ratio(1.0, length(noise)), noise)))
+        response = self._system(problem, unit_noise(residual.shape, residual))
         gain = constant(length(response))
         probe = combine((ratio(1.0, gain), response))
         # The noise is faint, so that its own derivative in A is lost in the image's rounding error.
@@ -84,13 +83,13 @@ class CG(Solver):
         faint = epsilon(residual) * choose(is_zero, carried(gain, residual), 1.0)
         moved = combine((1.0, probe), (1 / faint, variation(residual)))
         second = _begin(problem, backend.xp.zeros_like(residual), moved, 1.0)
-        solved, *_ = backend.loop(
-            lambda rest: self._advance(State(problem, 1.0, *rest))[2:],
-            second._replace(converged=unfinished)[2:],
+        solved = backend.loop(
+            lambda current: self._advance(second.resumed(current)).without_constants(),
+            second._replace(converged=unfinished).without_constants(),
             self.maxiter,
-            lambda rest: rest[-1],
+            lambda current: current.converged,
         )
-        return combine((1.0, state.x), (faint * state.setup, variation(solved)))
+        return combine((1.0, state.x), (faint * state.setup, variation(solved.x)))
 
     def _objective(self, state: State) -> Array:
         x = state.x
