@@ -6,6 +6,7 @@ import math
 import string
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from bartorch._typing import Shape
@@ -62,7 +63,7 @@ class Parser(argparse.ArgumentParser):
     def refuse_other_letters(self) -> None:
         """Has each unused letter refused by name, also within a group such as -Sg."""
         for letter in string.ascii_letters:
-            if f"-{letter}" not in self._option_string_actions:
+            with suppress(argparse.ArgumentError):  # the letter is in use
                 self.add_argument(f"-{letter}", nargs="?", action=_Refuse, help=argparse.SUPPRESS)
 
 

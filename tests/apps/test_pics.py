@@ -7,21 +7,13 @@ import bartorch
 from bartorch import apps, io, optim, priors
 
 from support import assert_close, random_array, recordings
-from support.recordings import FOLDER
+from support.recordings import FOLDER, term_of
 
 WAVELET = priors.Wavelet((-2, -1), 0.005)
 
 
 def follows_barts_iterates(case):
     return case["solver"] in ("cg", "ist", "fista") and not case.get("quirks")
-
-
-def term_of(entry):
-    arguments = dict(entry["args"])
-    if entry["name"] == "LocallyLowRank":
-        arguments["axes"] = arguments.pop("block_axes")
-        del arguments["row_axes"]
-    return getattr(priors, entry["name"])(**arguments)
 
 
 def normalised_maps(rng, shape, dtype=np.complex64):

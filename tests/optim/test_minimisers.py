@@ -8,6 +8,7 @@ from bartorch import apps, io, linop, optim, priors
 
 from support import assert_close, recordings
 from support.problems import dense, main_backends, sense, small_scan
+from support.recordings import term_of
 
 SHAPE, AXES = (4, 6), (-2, -1)
 splitting = pytest.mark.parametrize("solver", [optim.ADMM, optim.PRIDU])
@@ -124,14 +125,6 @@ def test_terms_with_auxiliary_variables_give_the_same_image_everywhere(backend, 
 
     assert image.dtype == np.complex64
     assert_close(image, solve(*small_scan(np.random.default_rng(0), SHAPE)), 1e-4)
-
-
-def term_of(entry):
-    arguments = dict(entry["args"])
-    if entry["name"] == "LocallyLowRank":
-        arguments["axes"] = arguments.pop("block_axes")
-        del arguments["row_axes"]
-    return getattr(priors, entry["name"])(**arguments)
 
 
 def has_exact_terms(case):

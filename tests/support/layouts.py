@@ -43,7 +43,9 @@ def _memory_mapped(x):
 
 def _lazily_negated(x):
     if x.dtype.kind == "c":
-        return torch._neg_view(torch.from_numpy(np.array(-x)))
+        # Only an imaginary part gets the flag, but a view of it can take in the real parts too.
+        flagged = torch.from_numpy(np.append(-x, x.dtype.type(0))).conj().imag
+        return torch.view_as_complex(flagged.as_strided((x.size, 2), (2, 1), 0)).view(x.shape)
     return torch.from_numpy(np.array(-1j * x)).conj().imag
 
 

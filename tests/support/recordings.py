@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bartorch import priors
+
 FOLDER = Path(__file__).parents[1] / "recordings"
 
 
@@ -21,6 +23,15 @@ class Recording(dict):
 @cache
 def _all():
     return [Recording(case) for case in json.loads((FOLDER / "cases.json").read_text())]
+
+
+def term_of(entry):
+    """The term that an entry of a `pics` case's "terms" describes."""
+    arguments = dict(entry["args"])
+    if entry["name"] == "LocallyLowRank":
+        arguments["axes"] = arguments.pop("block_axes")
+        del arguments["row_axes"]
+    return getattr(priors, entry["name"])(**arguments)
 
 
 def recordings(kind, *names, where=lambda case: True):
