@@ -257,7 +257,7 @@ def test_pics_is_proportional_to_kspace_from_1e_minus_20_to_1e20(backend, term, 
 NOT_DENSE = {
     "numpy-masked": (lambda x: np.ma.masked_less(x, 0), "masked array"),
     "list-of-masked": (lambda x: list(np.ma.masked_less(x, 0)), "masked array"),
-    "scipy-sparse": (scipy.sparse.coo_array, "sparse array"),
+    "scipy-sparse": (lambda x: scipy.sparse.coo_array(x.reshape(len(x), -1)), "sparse array"),
     "torch-sparse": (lambda x: torch.from_numpy(x).to_sparse(), "sparse tensor"),
     "torch-masked": (
         lambda x: torch.masked.masked_tensor(torch.from_numpy(x), torch.from_numpy(x > 0)),
