@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Carry = TypeVar("Carry")
 Result = TypeVar("Result")
+Condition = Callable[[Carry], Array | bool]
+Report = Callable[[int], object]
 
 
 class Backend:
@@ -161,31 +163,34 @@ class Backend:
         """`function` of arrays and `Value`s, compiled once per structure if the library does so."""
         return function
 
-    def wait_for(self, result: Array) -> None:
-        """Waits for a concrete result of `compile`'s function, which Ctrl-C then stops."""
+    def interruptible(self) -> AbstractContextManager[object]:
+        """A context that Ctrl-C leaves as a KeyboardInterrupt, wherever it lands."""
+        return nullcontext()
 
     def quiet(self) -> AbstractContextManager[object]:
         """A context in which overflow and NaN pass without warnings."""
         return np.errstate(all="ignore")
-
-    def notify(self, action: Callable[[], object]) -> None:
-        """Runs `action` each time the program gets here, for its side effect alone."""
-        action()
 
     def loop(
         self,
         step: Callable[[Carry], Carry],
         carry: Carry,
         rounds: int,
-        finished: Callable[[Carry], Array | bool] | None = None,
+        finished: Condition[Carry] | None = None,
+        report: Report | None = None,
     ) -> Carry:
-        """Applies `step` `rounds` times, or until `finished`. The carry keeps its structure."""
+        """Applies `step` `rounds` times, or until `finished`. The carry keeps its structure.
+
+        Unless it is traced, the loop tells `report` of the rounds run since it last did.
+        """
         for _ in range(rounds):
             done = False if finished is None else finished(carry)
             everywhere = self.verdict(done)
             if everywhere:
                 break
             carry = self._select(done, carry, step(carry)) if everywhere is None else step(carry)
+            if report is not None:
+                report(1)
         return carry
 
     def verdict(self, condition: Array | bool) -> bool | None:

@@ -4,6 +4,7 @@ import math
 import traceback
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from inspect import currentframe
 from typing import Any, NamedTuple
 
@@ -108,11 +109,14 @@ class Solver(Value):
         """Like a call, but with the solve's status; `progress` shows a bar on standard error."""
         data = self._checked(y, A, x0)
         backend = backend_of(data)
-        run = backend.compile(_run_with_history if history else _run)
-        if progress and backend.is_concrete(data):
+        run = _run_with_history if history else _run
+        if not backend.is_concrete(data):
+            return self._conclude(backend.compile(run)(self, data, A, x0), y)
+        with backend.interruptible():
+            if not progress:
+                return self._conclude(run(self, data, A, x0), y)
             with tqdm(total=self._rounds(A.ishape), desc=type(self).__name__, leave=False) as bar:
                 return self._conclude(run(self, data, A, x0, bar.update), y)
-        return self._conclude(run(self, data, A, x0), y)
 
     def _start(self, problem: Problem) -> State:
         raise NotImplementedError
@@ -152,7 +156,6 @@ class Solver(Value):
         backend = backend_of(solution.x)
         if not backend.is_concrete(solution.diverged):
             return solution._replace(x=restore_precision(solution.x, y))
-        backend.wait_for(solution.x)
         rounds = int(solution.iterations)
         if solution.diverged:
             raise DivergenceError(
@@ -185,46 +188,71 @@ class _Carry(NamedTuple):
     history: Array | None
 
 
+@dataclass(frozen=True)
+class _Round(Value):
+    """A round with all that it reads, so that one compiled program serves every like solve."""
+
+    solver: Solver
+    first: State
+
+    def __call__(self, carry: _Carry) -> _Carry:
+        state, history = self.solver.step(self.first.resumed(carry.state)), carry.history
+        if history is not None:
+            backend = backend_of(history)
+            rounds = backend.xp.arange(history.shape[0], device=backend.device(history))
+            value = self.solver.objective(state)
+            history = backend.xp.where(rounds == carry.state.iteration, value, history)
+        return _Carry(state.without_constants(), (carry.state.x, carry.trail[0]), history)
+
+
 def _run(
     solver: Solver,
     y: Array,
     A: LinearOperator,
     x0: Array | None,
-    on_round: Callable[[], object] | None = None,
+    report: Callable[[int], object] | None = None,
     *,
     record: bool = False,
 ) -> Solution:
-    backend, xp, limit = backend_of(y), namespace(y), solver._rounds(A.ishape)
-    rounds = xp.arange(limit, device=backend.device(y)) if record else None
-
-    def advance(carry: _Carry) -> _Carry:
-        state = solver.step(first.resumed(carry.state))
-        history = carry.history
-        if history is not None:
-            history = xp.where(rounds == carry.state.iteration, solver.objective(state), history)
-        if on_round is not None:
-            backend.notify(on_round)
-        return _Carry(state.without_constants(), (carry.state.x, carry.trail[0]), history)
-
+    """A solve in stages, which are compiled apart so that Ctrl-C can get between them."""
+    backend, limit, history = backend_of(y), solver._rounds(A.ishape), None
     with backend.quiet():
-        first = solver._start(Problem.pose(y, A, x0, type(solver).__name__))
-        real = backend.real_dtypes[first.x.dtype]
-        blank = None if rounds is None else xp.full_like(rounds, math.nan, dtype=real)
-        last, trail, history = backend.loop(
-            advance,
-            _Carry(first.without_constants(), (first.x, first.x), blank),
-            limit,
-            (lambda carry: carry.state.converged) if solver._stops_early(A.ishape) else None,
-        )
-        last = first.resumed(last)
-        diverged = _has_diverged(solver, last, *trail)
-        x = solver.output(last)
-    x = xp.where(diverged, xp.full_like(x, math.nan), x)
-    return Solution(x, last.iteration, last.converged & ~diverged, diverged, history)
+        problem = Problem(y, A, *backend.compile(_pose)(solver, y, A, x0))
+        first = backend.compile(_start)(solver, problem)._replace(problem=problem)
+        if record:
+            real = backend.real_dtypes[first.x.dtype]
+            history = backend.xp.full((limit,), math.nan, dtype=real, device=backend.device(y))
+        step = _Round(solver, first)
+        carry = _Carry(first.without_constants(), (first.x, first.x), history)
+        finished = _has_converged if solver._stops_early(A.ishape) else None
+        return backend.compile(_finish)(step, backend.loop(step, carry, limit, finished, report))
 
 
 def _run_with_history(*arguments: Any) -> Solution:
     return _run(*arguments, record=True)
+
+
+# These two leave out what they were given, which a compiled program would return as copies.
+
+
+def _pose(solver: Solver, y: Array, A: LinearOperator, x0: Array | None) -> tuple[Any, ...]:
+    return Problem.pose(y, A, x0, type(solver).__name__)[2:]
+
+
+def _start(solver: Solver, problem: Problem) -> State:
+    return State(None, *solver._start(problem)[1:])  # type: ignore[arg-type]
+
+
+def _has_converged(carry: _Carry) -> bool | Array:
+    return carry.state.converged
+
+
+def _finish(step: _Round, carry: _Carry) -> Solution:
+    last, xp = step.first.resumed(carry.state), namespace(carry.state.x)
+    diverged = _has_diverged(step.solver, last, *carry.trail)
+    x = step.solver.output(last)
+    x = xp.where(diverged, xp.full_like(x, math.nan), x)
+    return Solution(x, last.iteration, last.converged & ~diverged, diverged, carry.history)
 
 
 def _has_diverged(solver: Solver, state: State, previous: Array, before: Array) -> Array:

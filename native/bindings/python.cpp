@@ -100,7 +100,6 @@ NB_MODULE(_core, module) {
   module.def("run", &run_for_python, "kernel"_a, "settings"_a, "out"_a.noconvert(), "operands"_a);
   module.def("run_tasks", &run_tasks, "count"_a, "task"_a);
   module.def("xla_handler", [] { return nb::capsule(xla_handler()); });
-  module.def("set_xla_interrupted", &set_xla_interrupted);
   module.def("supported_isas", &supported_isas);
   module.def("set_thread_count", &set_thread_count);
   module.def("thread_count", &thread_count);

@@ -1,6 +1,5 @@
 #include "bindings/xla.h"
 
-#include <atomic>
 #include <new>
 #include <vector>
 
@@ -11,8 +10,6 @@ namespace bartorch {
 namespace {
 
 namespace ffi = xla::ffi;
-
-std::atomic<bool> is_interrupted{false};
 
 DType dtype_of(const ffi::AnyBuffer& buffer) {
   switch (buffer.element_type()) {
@@ -38,7 +35,6 @@ Array borrow(const ffi::AnyBuffer& buffer) {
 
 ffi::Error run_for_xla(ffi::RemainingArgs operands, ffi::Result<ffi::AnyBuffer> result,
                        std::string_view kernel, ffi::Span<const double> settings) {
-  if (is_interrupted) return {ffi::ErrorCode::kCancelled, "interrupted by Ctrl-C"};
   try {
     std::vector<Array> inputs;
     for (std::size_t index = 0; index < operands.size(); ++index) {
@@ -65,7 +61,5 @@ XLA_FFI_DEFINE_HANDLER(kHandler, run_for_xla,
 }  // namespace
 
 void* xla_handler() { return reinterpret_cast<void*>(kHandler); }
-
-void set_xla_interrupted(bool interrupted) { is_interrupted = interrupted; }
 
 }  // namespace bartorch

@@ -1,6 +1,7 @@
-"""JAX: one JAX primitive carries all of ours, and loops are scans."""
+"""JAX: one JAX primitive carries all of ours, and loops are compiled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -8,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bartorch._backends.base import Backend, Carry, Result
+from bartorch._backends.base import Backend, Carry, Condition, Report, Result
 from bartorch._backends.jax import kernels, rules
-from bartorch._backends.jax.loop import scan_until
+from bartorch._backends.jax.legs import run_in_legs
+from bartorch._backends.jax.scan import scan_until
 from bartorch._backends.primitive import Primitive
-from bartorch._backends.value import holds_code
+from bartorch._backends.value import arrays_in, holds_code
 from bartorch._typing import Array, DType, Shape
 
 try:
@@ -102,28 +104,26 @@ class JaxBackend(Backend):
 
         return call
 
-    def wait_for(self, result: Array) -> None:
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
         try:
-            result.block_until_ready()
-        except KeyboardInterrupt:
-            # The program would run on, and hold up later ones and the interpreter's exit.
-            if self.is_on_host(result):
-                kernels.interrupt(result)
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            # Of an exception in a callback, only the text gets through XLA.
+            if "KeyboardInterrupt" in str(error):
+                raise KeyboardInterrupt from None
             raise
-
-    def notify(self, action: Callable[[], object]) -> None:
-        def run() -> None:
-            action()
-
-        jax.debug.callback(run)
 
     def loop(
         self,
         step: Callable[[Carry], Carry],
         carry: Carry,
         rounds: int,
-        finished: Callable[[Carry], Array | bool] | None = None,
+        finished: Condition[Carry] | None = None,
+        report: Report | None = None,
     ) -> Carry:
+        if all(map(self.is_concrete, arrays_in(carry))):
+            return run_in_legs(step, carry, rounds, finished, report)
         return scan_until(step, carry, rounds, finished)
 
 

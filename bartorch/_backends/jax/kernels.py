@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -43,18 +42,6 @@ def call(primitive: Primitive, operands: Sequence[Array]) -> Array:
     return jax.ffi.ffi_call(_TARGET, result)(
         *operands, kernel=primitive.kernel, settings=np.array(primitive.settings)
     )
-
-
-def interrupt(result: Array) -> None:
-    """Ends the program that is computing `result` on the CPU, at its next kernel."""
-    if route() != "ffi":
-        return
-    _native.core.set_xla_interrupted(True)
-    try:
-        with suppress(jax.errors.JaxRuntimeError):
-            result.block_until_ready()
-    finally:
-        _native.core.set_xla_interrupted(False)
 
 
 def callback(function: Callable[..., np.ndarray], result: Any) -> Callable[..., Array]:

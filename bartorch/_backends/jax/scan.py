@@ -1,4 +1,4 @@
-"""A loop that can stop early, and still be differentiated, batched and sharded."""
+"""A traced loop that can stop early, and still be differentiated, batched and sharded."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 
-from bartorch._backends.base import Carry
+from bartorch._backends.base import Carry, Condition
 from bartorch._backends.jax import sharding
 from bartorch._typing import Array
 
@@ -17,7 +17,7 @@ def scan_until(
     step: Callable[[Carry], Carry],
     carry: Carry,
     rounds: int,
-    finished: Callable[[Carry], Array | bool] | None,
+    finished: Condition[Carry] | None,
 ) -> Carry:
     """A scan of `rounds` steps, which skips those after `finished`.
 
