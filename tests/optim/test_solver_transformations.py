@@ -186,6 +186,18 @@ def test_a_new_weight_step_or_array_is_not_compiled_anew(make, caplog):
     assert not np.allclose(first, second)
 
 
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("solver", [optim.FISTA, optim.ADMM])
+def test_an_eager_solve_with_a_denoiser_compiles_its_rounds_once(solver, committed, caplog):
+    y = jax.device_put(np.ones(4), jax.devices("cpu")[1] if committed else None)
+    solve = solver(priors.ImplicitPrior(jax.numpy.tanh), maxiter=5)
+    solve(y, linop.Identity((4,)))
+    with jax.log_compiles():
+        x = solve(y, linop.Identity((4,)))
+    assert sum(message.startswith("Compiling") for message in caplog.messages) == 1
+    assert (x.committed, x.devices()) == (committed, y.devices())
+
+
 @each_solver
 def test_a_state_can_be_the_carry_of_a_users_own_scan(make, rng):
     arrays = small_scan(rng, (4, 5))

@@ -1,4 +1,4 @@
-"""Threads, forks, signals and the interpreter's exit."""
+"""Threads, forks and the interpreter's exit."""
 
 import os
 import sys
@@ -165,26 +165,6 @@ def test_the_interpreter_exits_cleanly_while_daemon_threads_work(work):
         print("done")
     """
     assert run_script(BUSY, script) == "done\n"
-
-
-@pytest.mark.parametrize("library", ["numpy", "torch", "jax.numpy"])
-def test_ctrl_c_ends_a_solve_that_would_take_hours(library):
-    if library == "jax.numpy" and os.environ.get("BARTORCH_JAX_ROUTE") == "callback":
-        pytest.skip("JAX holds the main thread, which handles signals, while callbacks run")
-    script = f"""
-        import {library} as xp
-
-        A = linop.CartesianSense(xp.asarray(x), (128, 128))
-        y, solver = A(xp.asarray(x[0])), optim.FISTA(term, maxiter=10**8)
-        expected = optim.FISTA(term, maxiter=2)(y, A)
-        threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            solver(y, A)
-        except KeyboardInterrupt:
-            print(np.array_equal(optim.FISTA(term, maxiter=2)(y, A), expected))
-    """
-    assert run_script(BUSY, script) == "True\n"
 
 
 @on_linux

@@ -26,7 +26,10 @@ def run_in_legs(
     report: Report | None,
 ) -> Carry:
     """A first leg of one round sets the pace, and each leg then sets that of the next."""
-    leg = _leg(step, finished) if holds_code(step) else partial(_reused_leg, step, finished)
+    if holds_code(step):
+        leg, carry = _leg(step, finished), _as_results(carry)
+    else:
+        leg = partial(_reused_leg, step, finished)
     jax.block_until_ready(carry)
     length = min(1, rounds)
     while length:
@@ -50,6 +53,12 @@ def _leg(
         return (current[0] > 0) & jnp.logical_not(finished is not None and finished(current[1]))
 
     return partial(jax.lax.while_loop, goes_on, lambda current: (current[0] - 1, step(current[1])))
+
+
+@jax.jit
+def _as_results(carry: Carry) -> Carry:
+    """The carry placed on devices as a leg returns it, or the second leg would be compiled anew."""
+    return jax.tree.map(jnp.copy, carry)
 
 
 @partial(jax.jit, static_argnums=1)
