@@ -9,7 +9,7 @@ pytest = $(bin)/python -m pytest $(ARGS)
 testable := $(VENV)/.bartorch $(VENV)/.group-test
 native := $(shell find native -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test test-callback test-long test-gpu bench lint format docs clean
+.PHONY: demo test test-callback test-long test-gpu bench bench-gpu lint format docs clean
 
 demo: $(VENV)/.bartorch
 	$(bin)/bartorch demo
@@ -30,6 +30,9 @@ test-gpu: $(testable)
 # Needs the `bart` command too. For example: make bench ARGS="--parts headline --only Wavelet"
 bench: $(testable) $(VENV)/peer/.made
 	PYTHONPATH=tests $(bin)/python -m benchmarks $(VENV)/peer/bin/python $(ARGS)
+
+bench-gpu: $(testable)
+	PYTHONPATH=tests $(bin)/python -m benchmarks.gpu
 
 lint: $(testable) $(VENV)/.group-lint
 	$(bin)/ruff check .

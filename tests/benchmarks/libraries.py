@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import torch
 
+from bartorch._backends import backend_of
 from benchmarks.timing import burst
 
 jax.config.update("jax_enable_x64", True)
@@ -23,7 +24,8 @@ class Library(NamedTuple):
         return lambda: burst(lambda: compiled(*arrays))
 
     def result(self, function, *arrays):
-        return np.asarray(self.compile(function)(*arrays))
+        result = self.compile(function)(*arrays)
+        return backend_of(result).to_numpy(result)
 
 
 def _ready(result):

@@ -13,16 +13,16 @@ from bartorch._ops import coils
 from bartorch.linop import CartesianSense, NoncartesianSense
 
 from support import assert_close, assert_derivatives_match, random_array
-from support.backends import BACKENDS
+from support.backends import BACKENDS, keys_of
 
 
-@pytest.fixture(params=["numpy", "torch", "jit", "strict"])
+@pytest.fixture(params=keys_of("numpy", "torch", "jit", "strict", "cupy"))
 def backend(request):
     """Eager JAX compiles each step of an operator apart, which is slow, so one test has it."""
     return BACKENDS[request.param]
 
 
-@pytest.fixture(params=["torch", "jit"])
+@pytest.fixture(params=keys_of("torch", "jit"))
 def framework(request):
     return BACKENDS[request.param]
 

@@ -8,6 +8,7 @@ import torch
 from bartorch import linop, optim, priors
 
 from support import assert_close, random_array
+from support.backends import only_on
 from support.problems import sense, small_scan
 
 AXES = (-2, -1)
@@ -32,7 +33,7 @@ MAKERS = {
 }
 each_solver = pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 # Eager JAX compiles a solve too, and so would only repeat the work of "jit".
-frameworks = pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
+frameworks = only_on("framework", "torch", "jit")
 
 
 def energy(x):

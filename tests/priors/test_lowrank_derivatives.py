@@ -5,11 +5,12 @@ from bartorch._ops.lowrank.threshold import BlockShrinkSlope, BlockShrinkTangent
 from bartorch.priors import LocallyLowRank
 
 from support import assert_close, assert_derivatives_match, random_array
+from support.backends import only_on
 from support.lowrank import noise_level, shrink_matrix
 
 PLANE = (-2, -1)
 # Eager JAX takes the same rules as jitted JAX, and compiles each operation by itself.
-compiled = pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
+compiled = only_on("framework", "torch", "jit")
 
 
 def prox_of(**options):

@@ -10,6 +10,7 @@ import pytest
 from bartorch import priors
 
 from support import DTYPES, assert_close, assert_derivatives_match, random_array
+from support.backends import only_on
 from support.terms import CATALOGUE, SHAPE, entries, terms
 
 GAMMA = 0.8
@@ -132,7 +133,7 @@ def test_a_batch_item_of_each_penalty_equals_that_item_alone(term, rng):
 
 
 @pytest.mark.parametrize("term", terms(auxiliary=False))
-@pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
+@only_on("framework", "torch", "jit")
 def test_vmap_equals_a_batch_axis(framework, term, rng):
     x = random_array(rng, SHAPE)
     mapped = framework.run(framework.vmap(lambda item: round_trip(term, item)), x)
@@ -150,7 +151,7 @@ def test_each_batch_item_can_have_its_own_weight(term, rng):
 
 
 @pytest.mark.parametrize("term", terms(auxiliary=False, constraint=False))
-@pytest.mark.parametrize("backend", ["numpy", "torch", "jit", "strict"], indirect=True)
+@only_on("backend", "numpy", "torch", "jit", "strict", "cupy")
 def test_all_libraries_agree_on_the_value(backend, term, rng):
     x = random_array(rng, SHAPE)
     value = backend.run(lambda x: term(x), x)
@@ -185,7 +186,7 @@ def test_an_empty_image_gives_an_empty_result(term, shape):
 
 
 @pytest.mark.parametrize("term", terms(auxiliary=False, identity=False) + terms(constraint=True))
-@pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
+@only_on("framework", "torch", "jit")
 def test_derivatives_in_the_image_match_finite_differences(framework, term, rng):
     x, exact = random_array(rng, SHAPE[1:], np.complex128), term.differentiable()
     assert_derivatives_match(framework, lambda x: round_trip(exact, x), [x], rng)

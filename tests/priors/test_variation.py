@@ -7,10 +7,11 @@ from bartorch import apps, linop, priors
 from bartorch.priors import InfimalConvolutionTV, TotalGeneralizedVariation, TotalVariation
 
 from support import assert_close, assert_derivatives_match, random_array
+from support.backends import only_on
 from support.terms import SHAPE, terms
 
 # Eager JAX compiles each operation of a derivative by itself, which is slow and checks no more.
-compiled = pytest.mark.parametrize("framework", ["torch", "jit"], indirect=True)
+compiled = only_on("framework", "torch", "jit")
 
 
 def test_value_is_the_sum_of_the_gradients_norms(backend, rng):

@@ -17,6 +17,7 @@ from bartorch import _native, apps, priors
 from bartorch._backends import namespace
 
 from support import DTYPES, assert_close, random_array, tolerance
+from support.backends import only_on
 from support.cases import small_scan
 from support.layouts import NUMPY_LAYOUTS, TORCH_LAYOUTS
 from support.operations import OPERATIONS, PROXES, each, in_units
@@ -30,7 +31,7 @@ HALF_DTYPES = {
 }
 
 #: Eager JAX compiles each kernel once for all tests, and a jitted function would for each.
-eager = pytest.mark.parametrize("backend", ["numpy", "torch", "jax", "strict"], indirect=True)
+eager = only_on("backend", "numpy", "torch", "jax", "strict", "cupy")
 
 
 def assert_same(actual, expected):

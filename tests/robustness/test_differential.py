@@ -183,14 +183,15 @@ def test_jax_equals_the_formulas(subject, data, library):
 
 
 @every_subject
+@pytest.mark.parametrize("library", ["strict", *(key for key in BACKENDS if "-gpu" in key)])
 @share(1 / 10)
 @given(data=st.data())
-def test_the_formulas_keep_their_accuracy_in_the_callers_precision(subject, data):
-    case, backend = Case(data, subject), BACKENDS["strict"]
+def test_the_formulas_keep_their_accuracy_in_the_callers_precision(subject, library, data):
+    case, backend = Case(data, subject), BACKENDS[library]
     expected = case.by_formulas()
 
     with np.errstate(over="ignore"):  # the threshold of an all-zero block is scaled to infinity
-        results = case.call(*map(backend.asarray, case.arrays))
+        results = backend.compile(case.call)(*map(backend.asarray, case.arrays))
 
     case.assert_matches(map(backend.to_numpy, results), expected)
 

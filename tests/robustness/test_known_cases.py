@@ -15,6 +15,7 @@ from bartorch import apps, io, linop, optim, priors
 from bartorch._backends import namespace
 
 from support import assert_close, random_array
+from support.backends import only_on
 from support.problems import main_backends
 from support.recordings import FOLDER
 from support.terms import SPACE
@@ -123,7 +124,7 @@ def test_pics_does_not_square_its_data_in_single_precision(backend, unit):
     assert_close(fully_sampled_pics(backend, x, priors.L1(0.25), scaling=None), 0.75 * x, 1e-3)
 
 
-@pytest.mark.parametrize("backend", ["torch", "jit"], indirect=True)
+@only_on("backend", "torch", "jit")
 def test_the_default_step_suits_doubled_maps(backend):
     kspace, maps = io.brain_scan()
     # With x = u/2 the term at twice the weight is the recording's, and so is each step.

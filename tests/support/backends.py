@@ -1,13 +1,16 @@
 """The array libraries, behind one interface for tests.
 
-`BARTORCH_TEST_GPU=1` adds torch and JAX on the first GPU, whose tests fail if there is none.
+`BARTORCH_TEST_GPU=1` adds torch, JAX and any installed CuPy on the first GPU, whose tests fail if
+there is none.
 """
 
+import importlib.util
 import os
 
 import array_api_strict
 import jax
 import numpy as np
+import pytest
 import torch
 
 jax.config.update("jax_enable_x64", True)
@@ -114,9 +117,36 @@ class Strict(NumPy):
         return np.from_dlpack(x.to_device(array_api_strict.Device("CPU_DEVICE")))
 
 
+class CuPy(NumPy):
+    name = "cupy"
+
+    def __init__(self):
+        self.xp = importlib.import_module("cupy")
+
+    def asarray(self, values):
+        return self.xp.asarray(np.array(values))
+
+    def owns(self, x):
+        return isinstance(x, self.xp.ndarray)
+
+    def to_numpy(self, x):
+        return x.get()
+
+
 BACKENDS = {backend.name: backend for backend in (NumPy(), Torch(), Jax(), JittedJax(), Strict())}
 if os.environ.get("BARTORCH_TEST_GPU", "0") not in ("", "0"):
     BACKENDS |= {"torch-gpu": Torch("cuda"), "jax-gpu": Jax("gpu"), "jit-gpu": JittedJax("gpu")}
+    if importlib.util.find_spec("cupy"):
+        BACKENDS["cupy-gpu"] = CuPy()
 
 #: The backends that have `grad`, `jvp` and `vmap`.
 FRAMEWORKS = [key for key, backend in BACKENDS.items() if hasattr(backend, "grad")]
+
+
+def keys_of(*names):
+    """The keys of the backends of these names, on every device."""
+    return [key for key, backend in BACKENDS.items() if backend.name in names]
+
+
+def only_on(fixture, *names):
+    return pytest.mark.parametrize(fixture, keys_of(*names), indirect=True)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pytest
 
 from bartorch import fft, linop, priors
 
 from support.arrays import random_array
+from support.backends import only_on
 
 #: For whole solves. Eager JAX compiles them just as "jit" does, and short ones cover the formulas.
-main_backends = pytest.mark.parametrize("backend", ["numpy", "torch", "jit"], indirect=True)
+main_backends = only_on("backend", "numpy", "torch", "jit", "cupy")
 
 
 def small_scan(rng, shape=(6, 8), dtype=np.complex128):
