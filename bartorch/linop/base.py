@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bartorch._backends import Value, backend_of, is_array, namespace, opaque, static, traced
+from bartorch._backends import Value, is_array, namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
 from bartorch._checks import as_complex, as_floating, beside, require_shape, restore_precision
-from bartorch._ops.noise import unit_noise
-from bartorch._ops.vector import combine, norm, ratio
 from bartorch._typing import Array, Scalar, Shape
+from bartorch.linop import power
 
 
 class LinearOperator(Value):
@@ -112,18 +111,10 @@ class LinearOperator(Value):
         """An upper bound on ‖A‖ that is known without iterating, or None."""
         return None
 
-    def opnorm(self, like: Array | None = None, *, maxiter: int = 30) -> Array:
+    def opnorm(self, like: Array | None = None, *, maxiter: int = power.ROUNDS) -> Array:
         """‖A‖ by power iteration, from below, on arrays of the library and dtype of `like`."""
-        gram = self.gram()
-
-        def step(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            image = gram._forward(carry[0])
-            length = norm(image)
-            return combine((ratio(1.0, length), image)), length
-
-        start = unit_noise(self.ishape, self._sample_input() if like is None else like)
-        carry = step((start, None))
-        return backend_of(start).loop(step, carry, maxiter - 1)[1] ** 0.5
+        like = self._sample_input() if like is None else like
+        return power.largest_eigenvalue(self.gram(), like, maxiter) ** 0.5
 
     def _sample_input(self) -> Array:
         """An array whose library, dtype and device suit the operator."""

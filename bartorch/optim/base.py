@@ -20,6 +20,9 @@ from bartorch.optim.problem import Problem, checked_data
 
 # The rounds that a sound solve may spend on long strides away from the data.
 _SETTLING_ROUNDS = 15
+# The most values, of data and image, for which a start is one compiled program. That saves
+# milliseconds, but a larger start could hold up Ctrl-C for seconds in its power iteration.
+_BRIEF_START = 2**17
 
 
 class DivergenceError(ArithmeticError):
@@ -218,7 +221,9 @@ def _run(
     backend, limit, history = backend_of(y), solver._rounds(A.ishape), None
     with backend.quiet():
         problem = Problem(y, A, *backend.compile(_pose)(solver, y, A, x0))
-        first = backend.compile(_start)(solver, problem)._replace(problem=problem)
+        is_brief = math.prod(y.shape) + math.prod(A.ishape) <= _BRIEF_START
+        start = backend.compile(_start) if is_brief else _start
+        first = start(solver, problem)._replace(problem=problem)
         if record:
             real = backend.real_dtypes[first.x.dtype]
             history = backend.xp.full((limit,), math.nan, dtype=real, device=backend.device(y))

@@ -16,6 +16,7 @@ from bartorch._checks import (
 from bartorch._ops.vector import combine, norm
 from bartorch._typing import Array, Scalar
 from bartorch.linop import LinearOperator
+from bartorch.linop.power import largest_eigenvalue
 from bartorch.optim.scalars import choose, constant, larger, length, read
 from bartorch.priors import Regularizer
 
@@ -66,13 +67,16 @@ class Problem(NamedTuple):
         return self.misfit(x) ** 2 / 2
 
     def lipschitz(self) -> Scalar:
-        return squared_norm(self.A, self.rhs)
+        return squared_norm(self.A, self.rhs, self.gram)
 
 
-def squared_norm(operator: LinearOperator, like: Array) -> Scalar:
-    """‖A‖² from A's bound, or else by power iteration; 1 for a zero operator."""
+def squared_norm(
+    operator: LinearOperator, like: Array, gram: LinearOperator | None = None
+) -> Scalar:
+    """‖A‖² from A's bound, or else by power iteration on AᴴA; 1 for a zero operator."""
     bound = operator.norm_bound()
-    bound = operator.opnorm(like) if bound is None else bound
+    if bound is None:
+        bound = largest_eigenvalue(operator.gram() if gram is None else gram, like) ** 0.5
     bound = read(beside(bound, like, "A", "its norm")) if is_array(bound) else float(bound)
     return choose(bound == 0, 1.0, bound * bound)
 

@@ -2,10 +2,12 @@
 
 import itertools
 
+import jax
 import numpy as np
 import pytest
 
 from bartorch import linop, optim, priors
+from bartorch._backends.jax.legs import run_in_legs
 
 from support.process import run_script
 
@@ -63,3 +65,20 @@ def test_ctrl_c_inside_a_denoiser_is_a_keyboard_interrupt(backend):
 def test_another_error_inside_a_denoiser_keeps_its_message(backend):
     with pytest.raises(Exception, match="no such weights"):
         solve_with_a_denoiser_that_raises(OSError("no such weights"), backend.asarray(np.ones(4)))
+
+
+def test_a_large_jax_solve_estimates_its_step_in_legs_too(monkeypatch):
+    lengths = []
+
+    def counted(step, carry, rounds, *others):
+        lengths.append(rounds)
+        return run_in_legs(step, carry, rounds, *others)
+
+    monkeypatch.setattr("bartorch._backends.jax.run_in_legs", counted)
+    monkeypatch.setattr(linop.Identity, "norm_bound", lambda self: None)
+    y = jax.numpy.ones((401, 400))
+
+    x = optim.IST(maxiter=7)(y, linop.Identity(y.shape))
+
+    assert lengths == [29, 7]
+    np.testing.assert_allclose(x, y, rtol=1e-6)
