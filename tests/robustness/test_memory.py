@@ -138,19 +138,37 @@ CAP = """
     ids=["for the output", "for scratch", "for scratch on the pool"],
 )
 def test_running_out_of_memory_raises_and_does_no_harm(shape, room):
+    assert "MemoryError" in error_without_room("numpy", shape, room)
+
+
+@pytest.mark.parametrize(
+    ("library", "error"), [("torch", "MemoryError"), ("jax.numpy", "RESOURCE_EXHAUSTED")]
+)
+def test_a_kernel_without_room_for_scratch_raises_through_a_framework(library, error):
+    assert error in error_without_room(library, (4096, 4096), 90)
+
+
+def error_without_room(library, shape, room):
+    """What a large prox raises, after which a small one must still be right."""
     script = f"""
+        import {library} as xp
+
         bartorch.set_num_threads(2)
         term = priors.Wavelet((-2, -1), 0.5, family="haar")
-        small, large = np.ones((512, 512), np.float32), np.ones({shape}, np.float32)
-        expected = term.prox(small, iteration=0)
-        term.build(large.shape)
+        small, large = (xp.ones(shape, dtype=xp.float32) for shape in [(512, 512), {shape}])
+        prox = lambda x: term.prox(x, iteration=0)
+        expected = prox(small)
+        term.build(np.asarray(large).shape)
+        if jax := sys.modules.get("jax"):  # the cap is for the kernel, and not the compiler
+            prox = jax.jit(prox).lower(large).compile()
         leave_room_for({room})
         try:
-            term.prox(large)
-        except MemoryError:
-            print(np.array_equal(term.prox(small, iteration=0), expected))
+            np.asarray(prox(large))
+        except Exception as error:
+            print(type(error), error)
+        assert np.array_equal(term.prox(small, iteration=0), expected)
     """
-    assert run_script(CAP, script) == "True\n"
+    return run_script(CAP, script)
 
 
 def test_a_kernel_does_without_the_threads_that_there_is_no_memory_for():
