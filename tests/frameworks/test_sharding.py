@@ -7,7 +7,7 @@ import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from bartorch.priors import Wavelet
+from bartorch.priors import TotalVariation, Wavelet
 
 from support import assert_close, random_array
 from support.cases import SOLVERS, reconstruct, small_scan
@@ -73,3 +73,24 @@ def test_the_gradient_in_a_shared_argument_sums_over_all_shards(mesh, shared, rn
     with jax.set_mesh(mesh):
         placed = map(jax.device_put, arguments.values(), specs)
         assert_close(gradient(over_shards(mesh, prox, specs))(*placed), expected, 1e-10)
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_a_solve_takes_coils_that_are_sharded_without_shard_map(mesh, name, rng):
+    y, maps, pattern = small_scan(rng)
+    y, maps = y[:2], maps[:2]
+    expected = reconstruct(SOLVERS[name](0.1), y, maps, pattern)
+
+    with jax.set_mesh(mesh):
+        arrays = sharded(mesh, y), sharded(mesh, maps), jnp.asarray(pattern)
+        assert_close(reconstruct(SOLVERS[name](0.1), *arrays), expected, 1e-9)
+
+
+def test_a_terms_value_and_its_gradient_take_a_sharded_image(mesh, rng):
+    x, term = random_array(rng, (2, 8, 6), float), TotalVariation(SPACE, 0.1)
+    value_and_gradient = jax.value_and_grad(term.differentiable())
+    expected = value_and_gradient(jnp.asarray(x))
+
+    with jax.set_mesh(mesh):
+        for found, wanted in zip(value_and_gradient(sharded(mesh, x)), expected, strict=True):
+            assert_close(found, wanted, 1e-12)

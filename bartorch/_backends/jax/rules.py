@@ -25,7 +25,12 @@ def bind(op: Primitive, *operands: Array) -> Array:
 
 
 def _result_type(*operands: jax.core.ShapedArray, op: Primitive) -> jax.core.ShapedArray:
-    return operands[0].update(shape=op.output_shape(*operands), weak_type=False)
+    first, shape = operands[0], op.output_shape(*operands)
+    if shape == first.shape:
+        return first.update(weak_type=False)
+    # How an explicit mesh splits the operand says nothing of an array of another shape.
+    whole = jax.NamedSharding(first.sharding.mesh, jax.sharding.PartitionSpec())
+    return first.update(shape=shape, weak_type=False, sharding=whole)
 
 
 def _formula(*operands: Array, op: Primitive) -> Array:
@@ -62,7 +67,9 @@ def _transpose(cotangent: Any, *operands: Any, op: Primitive) -> list[Array | No
     def pull(index: int) -> Array:
         derivative = (twin or op).partial(index, *known)
         assert derivative is not None, f"{op} is not linear in operand {index}"
-        return conj(derivative.pull(conj(jnp.asarray(ad.instantiate_zeros(cotangent)))))
+        pulled = conj(derivative.pull(conj(jnp.asarray(ad.instantiate_zeros(cotangent)))))
+        wanted = operands[index].aval.sharding
+        return jax.sharding.reshard(pulled, wanted) if any(wanted.spec) else pulled
 
     return [pull(i) if ad.is_undefined_primal(x) else None for i, x in enumerate(operands)]
 
