@@ -164,7 +164,7 @@ class Backend:
         return function
 
     def interruptible(self) -> AbstractContextManager[object]:
-        """A context that Ctrl-C leaves as a KeyboardInterrupt, wherever it lands."""
+        """A context that Ctrl-C leaves as a KeyboardInterrupt, even from inside a callback."""
         return nullcontext()
 
     def quiet(self) -> AbstractContextManager[object]:

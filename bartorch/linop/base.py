@@ -11,7 +11,14 @@ import numpy as np
 
 from bartorch._backends import Value, is_array, namespace, opaque, static, traced
 from bartorch._backends.value import arrays_in
-from bartorch._checks import as_complex, as_floating, beside, require_shape, restore_precision
+from bartorch._checks import (
+    as_complex,
+    as_floating,
+    beside,
+    require_same_library,
+    require_shape,
+    restore_precision,
+)
 from bartorch._typing import Array, Scalar, Shape
 from bartorch.linop import power
 
@@ -114,6 +121,8 @@ class LinearOperator(Value):
     def opnorm(self, like: Array | None = None, *, maxiter: int = power.ROUNDS) -> Array:
         """‖A‖ by power iteration, from below, on arrays of the library and dtype of `like`."""
         like = self._sample_input() if like is None else like
+        for array in arrays_in(self):
+            require_same_library(array, like, f"{type(self).__name__}.opnorm", "its data")
         return power.largest_eigenvalue(self.gram(), like, maxiter) ** 0.5
 
     def _sample_input(self) -> Array:

@@ -31,7 +31,8 @@ class _Round(Value):
 def largest_eigenvalue(gram: LinearOperator, like: Array, rounds: int = ROUNDS) -> Array:
     """An estimate from below, on arrays of the library and dtype of `like`."""
     backend, step = backend_of(like), _Round(gram)
-    return backend.loop(step, backend.compile(_first_round)(step, like), rounds - 1)[1]
+    with backend.interruptible():
+        return backend.loop(step, backend.compile(_first_round)(step, like), rounds - 1)[1]
 
 
 def _first_round(step: _Round, like: Array) -> tuple[Array, Array]:

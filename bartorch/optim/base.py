@@ -20,8 +20,8 @@ from bartorch.optim.problem import Problem, checked_data
 
 # The rounds that a sound solve may spend on long strides away from the data.
 _SETTLING_ROUNDS = 15
-# The most values, of data and image, for which a start is one compiled program. That saves
-# milliseconds, but a larger start could hold up Ctrl-C for seconds in its power iteration.
+# The most values, of data, operator and image, for which a start is one compiled program. That
+# saves milliseconds, but a larger start could hold up Ctrl-C for seconds in its power iteration.
 _BRIEF_START = 2**17
 
 
@@ -217,13 +217,10 @@ def _run(
     *,
     record: bool = False,
 ) -> Solution:
-    """A solve in stages, which are compiled apart so that Ctrl-C can get between them."""
+    """A solve in stages. Unless it is traced as a whole, Ctrl-C can get between them."""
     backend, limit, history = backend_of(y), solver._rounds(A.ishape), None
     with backend.quiet():
-        problem = Problem(y, A, *backend.compile(_pose)(solver, y, A, x0))
-        is_brief = math.prod(y.shape) + math.prod(A.ishape) <= _BRIEF_START
-        start = backend.compile(_start) if is_brief else _start
-        first = start(solver, problem)._replace(problem=problem)
+        first = _first_state(solver, y, A, x0)
         if record:
             real = backend.real_dtypes[first.x.dtype]
             history = backend.xp.full((limit,), math.nan, dtype=real, device=backend.device(y))
@@ -237,15 +234,26 @@ def _run_with_history(*arguments: Any) -> Solution:
     return _run(*arguments, record=True)
 
 
+def _first_state(solver: Solver, y: Array, A: LinearOperator, x0: Array | None) -> State:
+    backend = backend_of(y)
+    problem = backend.compile(_pose)(solver, y, A, x0)._replace(y=y, A=A)
+    shapes = (A.ishape, *(array.shape for array in arrays_in((y, A))))
+    if sum(map(math.prod, shapes)) > _BRIEF_START:
+        return solver._start(problem)
+    first = backend.compile(_brief_start)(solver, problem)
+    return first._replace(problem=first.problem or problem)
+
+
 # These two leave out what they were given, which a compiled program would return as copies.
 
 
-def _pose(solver: Solver, y: Array, A: LinearOperator, x0: Array | None) -> tuple[Any, ...]:
-    return Problem.pose(y, A, x0, type(solver).__name__)[2:]
+def _pose(solver: Solver, y: Array, A: LinearOperator, x0: Array | None) -> Any:
+    return Problem.pose(y, A, x0, type(solver).__name__)._replace(y=None, A=None)  # type: ignore[arg-type]
 
 
-def _start(solver: Solver, problem: Problem) -> State:
-    return State(None, *solver._start(problem)[1:])  # type: ignore[arg-type]
+def _brief_start(solver: Solver, problem: Problem) -> Any:
+    first = solver._start(problem)
+    return first._replace(problem=None) if first.problem is problem else first  # type: ignore[arg-type]
 
 
 def _has_converged(carry: _Carry) -> bool | Array:

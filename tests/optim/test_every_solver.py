@@ -1,5 +1,6 @@
 """What holds for all solvers."""
 
+import dataclasses
 import gc
 import pickle
 import tracemalloc
@@ -225,3 +226,22 @@ def test_a_wrong_adjoint_is_a_divergence(solver):
 def test_bad_arguments_are_refused_by_name(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@dataclasses.dataclass(frozen=True)
+class Ridge(optim.Solver):
+    """Gradient descent on a problem of its own making, with (AᴴA + 1) for AᴴA."""
+
+    maxiter: int = 30
+
+    def _start(self, problem):
+        problem = problem._replace(gram=problem.gram + linop.Identity(problem.A.ishape))
+        return optim.State(problem, 0.4, problem.start)
+
+    def _advance(self, state):
+        return state._replace(x=state.x + state.setup * state.problem.descent(state.x))
+
+
+def test_a_users_solver_keeps_the_problem_that_its_start_poses(backend):
+    x = backend.run(lambda y: Ridge()(y, linop.Identity((2,))), np.array([1.0, 3.0]))
+    assert_close(x, np.array([0.5, 1.5]))

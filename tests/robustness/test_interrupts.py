@@ -5,6 +5,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 
 from bartorch import linop, optim, priors
 from bartorch._backends.jax.legs import run_in_legs
@@ -63,8 +64,19 @@ def test_ctrl_c_inside_a_denoiser_is_a_keyboard_interrupt(backend):
 
 
 def test_another_error_inside_a_denoiser_keeps_its_message(backend):
-    with pytest.raises(Exception, match="no such weights"):
-        solve_with_a_denoiser_that_raises(OSError("no such weights"), backend.asarray(np.ones(4)))
+    with pytest.raises(Exception, match="no KeyboardInterrupt"):
+        solve_with_a_denoiser_that_raises(
+            ValueError("no KeyboardInterrupt"), backend.asarray(np.ones(4))
+        )
+
+
+def test_ctrl_c_inside_an_operator_is_a_keyboard_interrupt_from_its_norm_too(backend):
+    def interrupted(x):
+        raise KeyboardInterrupt
+
+    matrix = scipy.sparse.linalg.LinearOperator((4, 4), interrupted, interrupted, dtype=float)
+    with pytest.raises(KeyboardInterrupt):
+        linop.aslinearoperator(matrix).opnorm(backend.asarray(np.ones(4)))
 
 
 def test_a_large_jax_solve_estimates_its_step_in_legs_too(monkeypatch):

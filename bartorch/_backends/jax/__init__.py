@@ -109,8 +109,8 @@ class JaxBackend(Backend):
         try:
             yield
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            # Of an exception in a callback, only the text gets through XLA.
-            if "KeyboardInterrupt" in str(error):
+            # Of an exception in a callback, only the text of its traceback gets through XLA.
+            if "\nKeyboardInterrupt:" in str(error):
                 raise KeyboardInterrupt from None
             raise
 
