@@ -4,13 +4,13 @@ import os
 from itertools import chain
 
 import jax
-import numpy as np
 import torch
 
 import bartorch
 from bartorch import apps, io, priors
 from benchmarks.catalogue import HEADLINE, PLANE
 from benchmarks.libraries import LIBRARIES, require_agreement
+from benchmarks.operators import our_timers
 from benchmarks.peers import peers_of
 from benchmarks.report import milliseconds, print_table
 from benchmarks.timing import race
@@ -33,12 +33,7 @@ ENTRANTS = {"CPU kernels": LIBRARIES["NumPy"], **ON_GPU}
 
 def terms():
     for work in HEADLINE:
-        expected, timers = work.make(np.asarray, False)(work.input(np.asarray)), {}
-        for name, library in ENTRANTS.items():
-            x = work.input(library.asarray)
-            result = library.result(work.make(library.asarray, False), x)
-            require_agreement(f"{work.label} through {name}", result, expected)
-            timers[name] = library.timer(work.make(library.asarray, True), x)
+        _, timers = our_timers(work, ENTRANTS)
         for _, name, function in peers_of(work):
             if library := ON_GPU.get(name):
                 timers["plain"] = library.timer(function, work.input(library.asarray))

@@ -19,14 +19,20 @@ def sweep(bart, chosen):
         yield from _compare(work, bart, [])
 
 
-def _compare(work, bart, peers):
-    """A row for each peer. Results are compared without shifts, and we are timed with them."""
+def our_timers(work, libraries):
+    """NumPy's result, which each library must give without shifts, and their timers with shifts."""
     expected, timers = work.make(np.asarray, False)(work.input(np.asarray)), {}
-    for name, library in LIBRARIES.items():
+    for name, library in libraries.items():
         x = work.input(library.asarray)
         result = library.result(work.make(library.asarray, False), x)
         require_agreement(f"{work.label} through {name}", result, expected)
         timers[name] = library.timer(work.make(library.asarray, True), x)
+    return expected, timers
+
+
+def _compare(work, bart, peers):
+    """A row for each peer."""
+    expected, timers = our_timers(work, LIBRARIES)
     for peer, name, function in peers:
         x = work.input(LIBRARIES[name].asarray)
         require_agreement(f"{work.label} in {peer}", expected, LIBRARIES[name].result(function, x))

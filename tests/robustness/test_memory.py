@@ -144,7 +144,9 @@ def test_running_out_of_memory_raises_and_does_no_harm(shape, room):
 @pytest.mark.parametrize(
     ("library", "error"), [("torch", "MemoryError"), ("jax.numpy", "RESOURCE_EXHAUSTED")]
 )
-def test_a_kernel_without_room_for_scratch_raises_through_a_framework(library, error):
+def test_a_kernel_without_room_for_scratch_raises_through_a_framework(library, error, monkeypatch):
+    # Any `pure_callback` crashes JAX 0.10 if it cannot copy its operands.
+    monkeypatch.setenv("BARTORCH_JAX_ROUTE", "ffi")
     assert error in error_without_room(library, (4096, 4096), 90)
 
 
